@@ -1,0 +1,38 @@
+# The monitor is a static image with no imports. libjenny.so carries it as data.
+
+MONITOR_DIRS := lib/base lib/gate lib/monitor lib/syscall lib/code lib/loader lib/mechanism \
+	filters/base
+MONITOR_SOURCES := $(wildcard $(addsuffix /*.c,$(MONITOR_DIRS)) lib/gate/*.S)
+MONITOR_OBJECTS := $(MONITOR_SOURCES:%=$(BUILD)/monitor/%.o)
+DECODER_PATH := $(dir $(realpath $(shell $(CC) -print-file-name=libZydis.so)))libZydis.so.4.0
+
+# The domain's vector registers stay live while the monitor runs, so it must not touch them.
+MONITOR_FLAGS := $(COMMON_FLAGS) -ffreestanding -fbuiltin -fPIE -fvisibility=hidden \
+	-fno-stack-protector -fstack-clash-protection -fcf-protection=none -U_FORTIFY_SOURCE \
+	-fno-asynchronous-unwind-tables -fno-strict-aliasing -mgeneral-regs-only \
+	-DDECODER_PATH='"$(DECODER_PATH)"'
+
+API_SOURCES := $(wildcard lib/api/*.c)
+API_OBJECTS := $(API_SOURCES:%=$(BUILD)/api/%.o)
+API_FLAGS := $(COMMON_FLAGS) -fPIC -fvisibility=hidden -DMONITOR_IMAGE='"$(BUILD)/monitor.img"'
+
+$(BUILD)/monitor/%.o: %
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(MONITOR_FLAGS) -MMD -MP -MF $@.d -c $< -o $@
+
+$(BUILD)/monitor.elf: $(MONITOR_OBJECTS) lib/monitor.lds
+	$(CC) -nostdlib -static -Wl,-T,lib/monitor.lds,--no-relax,--build-id=none,-z,noexecstack \
+		$(MONITOR_OBJECTS) -o $@
+
+$(BUILD)/monitor.img: $(BUILD)/monitor.elf
+	strip -o $@ $<
+
+$(BUILD)/api/%.o: %
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) $(API_FLAGS) -MMD -MP -MF $@.d -c $< -o $@
+
+$(BUILD)/api/lib/api/image.c.o: $(BUILD)/monitor.img
+
+$(BUILD)/libjenny.so: $(API_OBJECTS)
+	$(CC) $(LDFLAGS) -shared -Wl,-soname,libjenny.so,-z,initfirst,-z,now,-z,nodelete,-z,defs \
+		$^ -o $@

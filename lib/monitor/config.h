@@ -1,0 +1,24 @@
+/* What the monitor was started with. It is fixed before any domain code runs. */
+#ifndef JENNY_CONFIG_H
+#define JENNY_CONFIG_H
+
+#include "base/base.h"
+
+/* Tells whether a file is still the one that was there at start. */
+struct file_identity {
+	u64 device, inode, size, changed_s, changed_ns;
+};
+
+/* Holds no pointers, so that it can cross an exec. */
+struct config {
+	int mechanism;
+	bool guard_calls; /* the base rules apply; false only under FILTER=none */
+	bool guard_code; /* code is scanned, and never writable and executable at once */
+	bool log_denials;
+	bool privileged; /* started with a root id or a capability: no file is beyond reach */
+	struct file_identity decoder;
+};
+
+extern struct config config;
+
+#endif

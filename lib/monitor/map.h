@@ -1,0 +1,59 @@
+/*
+ * The memory map. It records only what is special: an address outside the window and outside
+ * every region is unmapped, or plain private memory of the root domain under key 0.
+ */
+#ifndef JENNY_MAP_H
+#define JENNY_MAP_H
+
+#include "base/base.h"
+#include "monitor/lock.h"
+
+/* Only CODE_LIVE pages are executable in the page tables, and those are never writable. */
+enum code_state {
+	CODE_NONE,
+	CODE_PENDING, /* asked to be executable; scanned when first run */
+	CODE_LIVE,
+	CODE_STEPPED, /* holds a hit that cannot be removed; runs from translated copies */
+};
+
+#define REGION_SHARED 0x01
+#define REGION_STABLE 0x02 /* untouched pages of a file that this process cannot change */
+#define REGION_SEALED 0x04 /* by mseal() */
+#define REGION_FIXED 0x08 /* placed by the monitor or the kernel; no domain may change it */
+#define REGION_SHM 0x10 /* from shmat() */
+#define REGION_HUGE 0x20
+#define REGION_VOLATILE 0x40 /* droppable, or wiped on fork */
+#define REGION_COPIED 0x80 /* code that was replaced by an anonymous copy */
+
+struct region_attr {
+	u16 owner; /* a domain id */
+	u8 key;
+	u8 prot; /* as the domain asked; only kept for code */
+	u8 code; /* enum code_state */
+	u8 flags;
+	unsigned long origin; /* REGION_SHM: the address that shmat() returned */
+};
+
+struct region {
+	unsigned long start, end;
+	struct region_attr attr;
+};
+
+/* Guards the map and the page tables behind it: hold it across check, call and bookkeeping. */
+extern struct lock map_lock;
+
+/*
+ * The longest run of like pages that holds @address. A gap between recorded regions comes
+ * back with all attributes zero.
+ */
+struct region map_find(unsigned long address);
+
+/* Each run within [from, to), clipped to it. The body may change the map. */
+#define for_each_region(r, from, to)                                                               \
+	for (struct region r = { .end = (from) }; map_next(&(r), to);)
+bool map_next(struct region *region, unsigned long end);
+
+/* Records page-aligned [start, end); zero attributes erase. Out of memory is fatal. */
+void map_set(unsigned long start, unsigned long end, struct region_attr attr);
+
+#endif
