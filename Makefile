@@ -1,15 +1,37 @@
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-MAKEFLAGS += --no-builtin-rules
+MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 BUILD := build
 CFLAGS ?= -O2 -g
-COMMON_FLAGS := -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -Iinclude -Ilib -I.
+WARNINGS := -Wall -Wextra -Werror
+COMMON_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Iinclude -Ilib -I.
+
+# Goals that install packages build in a second make, which sees what was installed.
+PACKAGES := scripts/packages
+PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc)) --silent
 
 include lib/lib.mk
+include tests/tests.mk
+include bench/bench.mk
+include scripts/lint.mk
 
-.PHONY: all clean
+.PHONY: all test demo clean
 all: $(BUILD)/libjenny.so
+
+test:
+	@$(PACKAGES) build test workloads vm
+	@$(MAKE) $(PARALLEL) all test-programs
+	@scripts/run-tests $(TEST_PROGRAMS)
+
+demo:
+	@$(PACKAGES) build demo vm-if-needed
+	@$(MAKE) $(PARALLEL) all $(BUILD)/examples/demo-hostile
+	@scripts/vm --if-needed examples/demo.sh $(BUILD)
+
+$(BUILD)/examples/demo-hostile: examples/demo-hostile.c
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(COMMON_FLAGS) $< -o $@
 
 clean:
 	rm -rf $(BUILD)

@@ -1,0 +1,18 @@
+# `make bench`, or `make bench ROWS='getppid start'` for the rows whose names hold one of the words.
+
+# A probe is a table of operations, linked with the driver in probe.c.
+BENCH_PROBES := $(addprefix $(BUILD)/bench/,syscalls floors)
+BENCH_TOOLS := $(addprefix $(BUILD)/bench/,spawn count resident)
+
+.PHONY: bench bench-programs
+bench:
+	@$(PACKAGES) build workloads vm-if-needed
+	@$(MAKE) $(PARALLEL) all bench-programs
+	@/usr/bin/python3 -B bench/run.py --build $(BUILD) --json $(BUILD)/bench.json $(ROWS)
+
+bench-programs: $(BENCH_PROBES) $(BENCH_TOOLS)
+
+$(BENCH_PROBES): bench/probe.c
+$(BENCH_PROBES) $(BENCH_TOOLS): $(BUILD)/%: %.c $(wildcard bench/*.h)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(COMMON_FLAGS) $(filter %.c,$^) -o $@ $(LDLIBS) -pthread

@@ -1,0 +1,99 @@
+"""What `make bench` measures, and the targets."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from samplers import Sampler, count, operation, resident, start, work
+
+# Launchers: what stands before a command. @ is the build directory.
+NATIVE = ""
+DISPATCH = "LD_PRELOAD=@libjenny.so MECHANISM=dispatch"
+
+
+@dataclass(frozen=True)
+class Score:
+    """What a target bounds, given a figure and its baseline."""
+
+    name: str
+    compute: Callable[[float, float], float]
+    format: str
+
+
+RATIO = Score("ratio", operator.truediv, "{:.2f}x")
+EXCESS = Score("excess", operator.sub, "{:+.0f}")
+FIGURE = Score("figure", lambda figure, _: figure, "{:g}")
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    figure: Sampler
+    baseline: Sampler
+    target: float | None = None
+    against: str = "native"
+    unit: str = "ns"
+    score: Score = RATIO
+
+
+def call(name: str, operation_name: str, target: float | None = None) -> Row:
+    figure, native = (operation(how, "syscalls", operation_name) for how in (DISPATCH, NATIVE))
+    return Row(name, figure, native, target)
+
+
+def counted(name: str, what: str, target: float) -> Row:
+    figure, native = (count(how, "syscalls", name, what) for how in (DISPATCH, NATIVE))
+    return Row(f"{name}: {what}", figure, native, target, unit="", score=FIGURE)
+
+
+def application(name: str, target: float, kind: str, size: int, command: str) -> Row:
+    figure, native = (work(how, f"/usr/bin/{command}", kind, size) for how in (DISPATCH, NATIVE))
+    return Row(f"app: {name}", figure, native, target)
+
+
+def start_up(name: str, target: float, root: bool) -> Row:
+    figure, native = (start(how, "/bin/true", root) for how in (DISPATCH, NATIVE))
+    return Row(f"start: {name}", figure, native, target)
+
+
+def memory(what: str, target: float) -> Row:
+    figure, native = (resident(how, what) for how in (DISPATCH, NATIVE))
+    return Row(f"memory: {what}", figure, native, target, unit="KB", score=EXCESS)
+
+
+ROWS = [
+    Row(
+        "getppid: to the floor",
+        operation(DISPATCH, "syscalls", "getppid"),
+        operation(NATIVE, "floors", "dispatch"),
+        target=1.10,
+        against="floor",
+    ),
+    call("getppid: to native", "getppid"),
+    counted("getppid", "instructions", 70),
+    counted("getppid", "wrpkru", 4),
+    counted("getppid", "signals", 0),
+    call("open and close", "open"),
+    call("mmap and munmap", "mmap"),
+    call("send and catch a signal", "signal", 1.2),
+    call("start and join a thread", "thread"),
+    call("fork and wait", "fork"),
+    application("zip -r", 1.03, "tree", 5000, "zip -qr - tree"),
+    application("openssl dgst", 1.03, "signing", 65536, "openssl dgst -sha512 -sign key.pem text"),
+    application(
+        "ffmpeg",
+        1.03,
+        "video",
+        100,
+        "ffmpeg -v error -s 160x120 -i video.yuv -c:v libx264 -threads 3 -f h264 -",
+    ),
+    application("git status", 1.15, "repository", 5000, "git status"),
+    application("ls -lR", 1.15, "tree", 5000, "ls -lR tree"),
+    application(
+        "dd bs=1k", 1.4, "none", 100000, "dd if=/dev/zero of=/dev/null bs=1k count={size}"
+    ),
+    start_up("/bin/true as a user", 2.5, root=False),
+    start_up("/bin/true as root", 4, root=True),
+    memory("process", 2048),
+    memory("thread", 64),
+]

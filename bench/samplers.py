@@ -1,0 +1,111 @@
+"""The ways to take one sample of a figure."""
+
+import functools
+import json
+import os
+import shlex
+import shutil
+import subprocess
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parent.parent
+AS_NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
+
+
+class NotMeasured(Exception):
+    """This host cannot give the figure."""
+
+
+class Stage:
+    """A copy of the build that an ordinary user can reach, and the inputs made so far."""
+
+    def __init__(self, build: Path, directory: Path) -> None:
+        self.directory = directory
+        self.why_emulate = self.output([str(SOURCE / "scripts/why-emulate")]).strip()
+        tools = [*(build / "bench").iterdir(), SOURCE / "tests/fixtures/make-input"]
+        for file in [build / "libjenny.so", *tools]:
+            Path(shutil.copy(file, directory)).chmod(0o755)
+        directory.chmod(0o755)
+
+    def output(self, command: Sequence[str], cwd: Path | None = None) -> str:
+        cwd = cwd or self.directory
+        environment = {"PATH": "/usr/bin:/bin", "LC_ALL": "C.UTF-8", "HOME": str(cwd)}
+        return subprocess.run(
+            command,
+            cwd=cwd,
+            env=None if command[0].startswith(str(SOURCE / "scripts")) else environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            check=True,
+            timeout=600,
+        ).stdout
+
+    def identity(self, root: bool = False) -> Sequence[str]:
+        """The prefix that runs a command as root or as an ordinary user."""
+        privileged = bool(self.why_emulate) or os.geteuid() == 0
+        if root and not privileged:
+            raise NotMeasured("needs root")
+        return AS_NOBODY if privileged and not root else ()
+
+    def require_hardware(self) -> None:
+        if self.why_emulate or "JENNY_TEST_VM" in os.environ:
+            raise NotMeasured("a time from QEMU would mean nothing")
+
+    def words(self, command: str) -> list[str]:
+        """Splits a command, in which @ stands for the stage."""
+        return [word.replace("@", f"{self.directory}/") for word in shlex.split(command)]
+
+    def time(self, command: str, root: bool = False, cwd: Path | None = None) -> float:
+        self.require_hardware()
+        text = self.output([*self.identity(root), *self.words(command)], cwd)
+        return float(json.loads(text)["ns"])
+
+    @functools.cache
+    def counts(self, command: str) -> dict[str, float]:
+        vm = [str(SOURCE / "scripts/vm")] if self.why_emulate else []
+        return dict(json.loads(self.output([*vm, *self.identity(), *self.words(command)])))
+
+    @functools.cache
+    def input(self, kind: str, size: int) -> Path:
+        self.require_hardware()
+        folder = self.directory / f"{kind}-{size}"
+        folder.mkdir()
+        if self.identity():
+            os.chown(folder, 65534, 65534)
+        self.output([*self.identity(), *self.words(f"@make-input {kind} {size}")], folder)
+        return folder
+
+
+Sampler = Callable[[Stage], float]
+
+
+def operation(launcher: str, probe: str, name: str) -> Sampler:
+    """Nanoseconds for one operation of a probe."""
+    return lambda stage: stage.time(f"env {launcher} @{probe} time {name}")
+
+
+def count(launcher: str, probe: str, name: str, what: str) -> Sampler:
+    """The instructions, wrpkru or signals of one operation of a probe."""
+    return lambda stage: stage.counts(f"@count env {launcher} @{probe} mark {name}")[what]
+
+
+def resident(launcher: str, what: str) -> Sampler:
+    """Resident kilobytes of a process or a thread."""
+    return lambda stage: stage.counts(f"env {launcher} @resident")[what]
+
+
+def start(launcher: str, command: str, root: bool) -> Sampler:
+    """Nanoseconds for a whole short command."""
+    return lambda stage: stage.time(f"@spawn 31 {launcher} {command}", root)
+
+
+def work(launcher: str, command: str, kind: str, size: int) -> Sampler:
+    """Nanoseconds for a command on an input of this size, less those on one of size 1."""
+
+    def run(stage: Stage, size: int) -> float:
+        line = f"@spawn 1 {launcher} {command.format(size=size)}"
+        return stage.time(line, cwd=stage.input(kind, size))
+
+    return lambda stage: run(stage, size) - run(stage, 1)

@@ -1,0 +1,37 @@
+# `make lint` and `make format`. A source is checked again only when it or a header has changed.
+
+LINT_FILES := $(shell find $(wildcard bench cli examples filters include lib scripts tests) -type f)
+FORMATTED := $(filter %.c %.h %.cpp %.hpp,$(LINT_FILES))
+TIDIED := $(patsubst %,$(BUILD)/lint/%.ok,$(filter %.c %.cpp,$(LINT_FILES)))
+SHELL_SCRIPTS = $(shell grep -lE '^\#(!.*sh$$| shellcheck shell=)' $(LINT_FILES)) .ci/run
+
+TIDY_FLAGS = $(COMMON_FLAGS) -Itests
+$(MONITOR_SOURCES:%=$(BUILD)/lint/%.ok): TIDY_FLAGS = $(MONITOR_FLAGS)
+$(API_SOURCES:%=$(BUILD)/lint/%.ok): TIDY_FLAGS = $(API_FLAGS)
+$(filter %.cpp.ok,$(TIDIED)): TIDY_FLAGS = -std=gnu++17 $(WARNINGS) -Iinclude -Itests
+
+.PHONY: lint lint-format lint-tidy lint-shell lint-python format
+lint:
+	@$(PACKAGES) build test lint
+	@$(MAKE) $(PARALLEL) --keep-going --output-sync lint-format lint-shell lint-python lint-tidy
+	@echo "lint: no findings"
+
+lint-format:
+	clang-format --dry-run --Werror $(FORMATTED)
+
+lint-tidy: $(TIDIED)
+
+$(BUILD)/lint/%.ok: % $(filter %/.clang-tidy,$(LINT_FILES)) .clang-tidy
+	@mkdir -p $(@D)
+	$(CC) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $(BUILD)/lint/$*.o.d $<
+	clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
+	@touch $@
+
+lint-shell:
+	shellcheck --external-sources $(SHELL_SCRIPTS)
+
+lint-python:
+	mypy --strict --no-error-summary --cache-dir $(BUILD)/lint/mypy $(filter %.py,$(LINT_FILES))
+
+format:
+	clang-format -i $(FORMATTED)
