@@ -82,8 +82,9 @@ Sampler = Callable[[Stage], float]
 
 
 def operation(launcher: str, probe: str, name: str) -> Sampler:
-    """Nanoseconds for one operation of a probe."""
-    return lambda stage: stage.time(f"env {launcher} @{probe} time {name}")
+    """Nanoseconds for one operation of a probe, always on one CPU: a host's may differ in speed."""
+    cpu = max(os.sched_getaffinity(0))
+    return lambda stage: stage.time(f"taskset -c {cpu} env {launcher} @{probe} time {name}")
 
 
 def count(launcher: str, probe: str, name: str, what: str) -> Sampler:
