@@ -33,7 +33,10 @@ void code_note_trap(struct regs *regs);
 /* If @regs->rip is inside a stub, moves it to the instruction that the stub stands for. */
 void code_leave_stub(struct regs *regs);
 
-/* Whether any mapping is both writable and executable, as domains see it. */
+/* [start, end) was just recorded as both writable and executable. The caller holds map_lock. */
+void code_note_writable(unsigned long start, unsigned long end);
+
+/* Whether any mapping has been both writable and executable, as domains see it. */
 bool code_has_writable(void);
 
 /* The kernel or the monitor is about to write there for a domain. True if a page changed. */
