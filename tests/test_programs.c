@@ -1,7 +1,9 @@
 /* Real programs give the same output and status with and without the monitor. */
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,29 +14,29 @@
 static const struct program {
 	const char *name;
 	const char *input; /* arguments of fixtures/make-input */
-	const char *command; /* may also write files whose names start with "result" */
+	const char *command; /* may also write the file result.out */
 	int status;
 } programs[] = {
 	{ "ls", "tree 100", "ls -lR tree", 0 },
-	{ "ls_of_a_missing_file", "none 0", "ls -l missing", 2 },
-	{ "dd", "text 300", "dd if=text of=result bs=1k conv=swab status=noxfer", 0 },
+	{ "ls_of_a_missing_file", NULL, "ls -l missing", 2 },
+	{ "dd", "text 300", "dd if=text of=result.out bs=1k conv=swab status=noxfer", 0 },
 	{ "git_status", "repository 100", "git status", 0 },
-	{ "zip", "tree 100", "zip -r -X result.zip tree", 0 },
-	{ "openssl", "signing 100", "openssl dgst -sha256 -sign key.pem -out result text", 0 },
+	{ "zip", "tree 100", "zip -r -X result.out tree", 0 },
+	{ "openssl", "signing 100", "openssl dgst -sha256 -sign key.pem -out result.out text", 0 },
 	{ "sqlite3", "text 30",
-	  "sqlite3 result 'PRAGMA journal_mode=WAL' 'CREATE TABLE t(line)' '.import text t' "
+	  "sqlite3 result.out 'PRAGMA journal_mode=WAL' 'CREATE TABLE t(line)' '.import text t' "
 	  "'CREATE INDEX i ON t(line)' 'SELECT count(*), max(line) FROM t' 'PRAGMA integrity_check'",
 	  0 },
 	{ "xz", "text 256", "xz -T4 -1 --block-size=32KiB --stdout text", 0 },
 	{ "ffmpeg", "video 8",
 	  "ffmpeg -nostdin -v error -s 160x120 -i video.yuv -c:v libx264 -preset veryfast "
-	  "-threads 3 -f h264 result",
+	  "-threads 3 -f h264 result.out",
 	  0 },
-	{ "python_threads", "none 0", PYTHON "threads", 0 },
-	{ "python_signals", "none 0", PYTHON "signals", 0 },
-	{ "python_fork", "none 0", PYTHON "fork", 0 },
+	{ "python_threads", NULL, PYTHON "threads", 0 },
+	{ "python_signals", NULL, PYTHON "signals", 0 },
+	{ "python_fork", NULL, PYTHON "fork", 0 },
 	{ "python_ssl", "certificate 0", PYTHON "ssl", 0 },
-	{ "python_ctypes", "none 0", PYTHON "ctypes", 0 },
+	{ "python_ctypes", NULL, PYTHON "ctypes", 0 },
 };
 
 /* The ways to put a program under the monitor, as a prefix of its command line. */
@@ -74,13 +76,18 @@ static void set_environment(void)
 /* Leaves all that the program produced in the folder @outcome. */
 static void run(const struct program *program, const char *prefix, const char *outcome)
 {
-	int status = shell("mkdir %s && cd input && exec %s %s >../%s/stdout 2>../%s/stderr",
-			   outcome, prefix, program->command, outcome, outcome);
+	int status, folder;
 
+	CHECK(!mkdir(outcome, 0700));
+	status = shell("cd input && exec %s %s >../%s/stdout 2>../%s/stderr", prefix,
+		       program->command, outcome, outcome);
 	if (status != program->status)
 		shell("echo %s: >&2; cat %s/stderr >&2", outcome, outcome);
 	CHECK_EQ(status, program->status);
-	CHECK(!shell("find input -maxdepth 1 -name 'result*' -exec mv -t %s {} +", outcome));
+
+	folder = open(outcome, O_PATH);
+	CHECK(!renameat(AT_FDCWD, "input/result.out", folder, "result.out") || errno == ENOENT);
+	close(folder);
 }
 
 static void runs_unchanged(void)
@@ -91,11 +98,12 @@ static void runs_unchanged(void)
 	CHECK(row);
 	program = &programs[strtoul(row, NULL, 10)];
 	set_environment();
-	CHECK(!shell("mkdir input && cd input && $FIXTURES/make-input %s", program->input));
+	CHECK(!mkdir("input", 0700));
+	if (program->input)
+		CHECK(!shell("cd input && exec $FIXTURES/make-input %s", program->input));
 	run(program, "", "native");
 	run(program, getenv("LAUNCHER"), "confined");
-	CHECK(!shell("grep -qr '' native"));
-	CHECK(!shell("diff -r native confined >&2"));
+	CHECK(!shell("grep -qr '' native && exec diff -r native confined >&2"));
 }
 
 /* Equal results would prove nothing if the launcher left the program unconfined. */
