@@ -19,6 +19,7 @@ typedef uint64_t u64;
 #undef PAGE_SIZE
 #define PAGE_SIZE 4096UL
 #define USER_END 0x7ffffffff000UL
+#define EXIT_JENNY 125
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define BIT(n) (1UL << (n))
@@ -79,7 +80,7 @@ unsigned long parse_number(const char **text, unsigned int base);
 /* One line on standard error. */
 void say(const char *text, ...) PRINTF(1, 2);
 
-/* Says why, and ends the process with status 125. */
+/* Says why, and ends the process with status EXIT_JENNY. */
 _Noreturn void fatal(const char *text, ...) PRINTF(1, 2);
 
 #endif

@@ -10,8 +10,33 @@ long gate_call(long nr, const unsigned long arg[6], u32 pkru);
 
 /* These run under @pkru, and return -EFAULT on a fault. */
 long gate_copy(void *to, const void *from, size_t size, u32 pkru);
-long gate_copy_string(char *to, const char *from, size_t size, u32 pkru);
 long gate_save_vectors(unsigned long to, u64 features, u32 pkru);
 long gate_load_vectors(unsigned long from, u64 features, u32 pkru);
+
+/* Returns the length, or @size if the string goes on. */
+long gate_copy_string(char *to, const char *from, size_t size, u32 pkru);
+
+/* clone() whose child calls clone_child(@argument) on @stack, and then enters its domain. */
+long gate_clone(unsigned long flags, unsigned long stack, int *parent_slot, void *argument);
+
+_Noreturn void gate_resume(void);
+_Noreturn void gate_signal_restart(unsigned long frame, u8 selector);
+
+/* Symbols of the image are near, and need no table of addresses. */
+#pragma GCC visibility push(hidden)
+extern const char gate_begin[], gate_end[], gate_die[];
+extern const char gate_syscall[], gate_syscall_parked[], gate_syscall_flags_parked[];
+extern const char gate_syscall_returned[], gate_syscall_leave[], gate_syscall_end[];
+extern const char gate_exit[], gate_exit_closed[], gate_exit_end[];
+extern const char gate_signal[], gate_signal_open[];
+extern const char gate_call_check[], gate_call_returned[], gate_call_restart[];
+extern const char gate_access[], gate_access_end[], gate_access_fault[];
+extern const char image_rodata[], image_bss[], image_end[];
+#pragma GCC visibility pop
+
+static inline bool in_gate(unsigned long address, const char *from, const char *to)
+{
+	return address >= (unsigned long)from && address < (unsigned long)to;
+}
 
 #endif

@@ -26,6 +26,14 @@
 #define SELECTOR_OPEN 0
 #define SELECTOR_CLOSED 1
 
+#define FLAG_TF 0x100
+#define FLAG_DF 0x400
+#define FLAG_NT 0x4000
+#define FLAG_RF 0x10000
+#define FLAG_AC 0x40000
+/* The flags that compiled code cannot run with. */
+#define FLAGS_UNUSUAL (FLAG_TF | FLAG_DF | FLAG_NT | FLAG_AC)
+
 #define SYSCALL_COUNT 463
 
 /* Result of a call that a signal kept from starting, or that the kernel wants restarted. */
@@ -36,6 +44,7 @@
 #define GATE_SYSCALL GATE_TABLE
 #define GATE_XRSTOR (GATE_TABLE + 0x200)
 #define GATE_START (GATE_TABLE + 0x240)
+#define GATE_REQUEST (GATE_TABLE + 0x280)
 
 /* struct thread, at the GS base: one public page, then the monitor's part. */
 #define THREAD_SELECTOR 0

@@ -22,15 +22,16 @@ enum code_state {
 #define REGION_FIXED 0x08 /* placed by the monitor or the kernel; no domain may change it */
 #define REGION_SHM 0x10 /* from shmat() */
 #define REGION_HUGE 0x20
-#define REGION_VOLATILE 0x40 /* droppable, or wiped on fork */
+#define REGION_STACK 0x40 /* the room that the first thread's stack may grow into */
 #define REGION_COPIED 0x80 /* code that was replaced by an anonymous copy */
+#define REGION_TEXT 0x100 /* code from a file that has never been writable */
 
 struct region_attr {
 	u16 owner; /* a domain id */
 	u8 key;
 	u8 prot; /* as the domain asked; only kept for code */
 	u8 code; /* enum code_state */
-	u8 flags;
+	u16 flags;
 	unsigned long origin; /* REGION_SHM: the address that shmat() returned */
 };
 
@@ -49,9 +50,11 @@ extern struct lock map_lock;
 struct region map_find(unsigned long address);
 
 /* Each run within [from, to), clipped to it. The body may change the map. */
-#define for_each_region(r, from, to)                                                               \
-	for (struct region r = { .end = (from) }; map_next(&(r), to);)
+#define for_each_region(r, from, to) for (struct region r = { .end = (from) }; map_next(&(r), to);)
 bool map_next(struct region *region, unsigned long end);
+
+/* Keeps a domain from choosing the shape of the tree. */
+void map_seed(u64 random);
 
 /* Records page-aligned [start, end); zero attributes erase. Out of memory is fatal. */
 void map_set(unsigned long start, unsigned long end, struct region_attr attr);

@@ -47,7 +47,7 @@ struct signal_state {
 	u32 xsave_size;
 	unsigned long fault[3]; /* the last fault's error code, vector and address */
 	stack_t altstack;
-	struct signal_info queue[SIGNAL_COUNT + 1];
+	struct signal_info queue[SIGNAL_COUNT + 1]; /* by number; 0 is the latest to interrupt */
 };
 
 #endif

@@ -5,6 +5,7 @@
 #include "base/base.h"
 #include "gate/layout.h"
 #include "monitor/domain.h"
+#include "monitor/lock.h"
 #include "monitor/sigstate.h"
 
 /* Room for the copied arguments of one call, and of the calls that its filters make. */
@@ -23,6 +24,17 @@ struct scratch {
 	unsigned long rax, rcx, rdx, status;
 	unsigned long rip, cs, flags, rsp, ss;
 };
+
+/* scratch->status is AX after LAHF and SETO. */
+static inline unsigned long status_of_flags(unsigned long flags)
+{
+	return (flags & 0xff) << 8 | (flags >> 11 & 1);
+}
+
+static inline unsigned long flags_with_status(unsigned long flags, unsigned long status)
+{
+	return (flags & ~0x8d5UL) | (status >> 8 & 0xd5) | (status & 1) << 11;
+}
 
 /* What the threads of one process share. A vfork child shares memory, but has its own. */
 struct process {
@@ -46,8 +58,14 @@ struct thread {
 	unsigned long altstack, altstack_size;
 	struct process *process;
 	struct thread *next, *previous;
-	int tid;
+	int tid; /* zero if it has not started, or is known to be gone */
+	int retired_from; /* the pid that it had */
+	struct lock starting;
 	int locks_held;
+	bool exact_exit; /* regs is more than the state after a syscall */
+	long interrupted_call; /* the call that just failed with EINTR, or -1 */
+	struct scratch *root_scratch;
+	char *stack_base;
 	char *args; /* ARGS_SIZE bytes under KEY_ARGS */
 	size_t args_used;
 	unsigned long clear_tid, robust_list;
@@ -64,6 +82,34 @@ _Static_assert(offsetof(struct thread, altstack) == THREAD_ALTSTACK, "layout.h")
 _Static_assert(offsetof(struct thread, altstack_size) == THREAD_ALTSTACK_SIZE, "layout.h");
 _Static_assert(offsetof(struct regs, flags) == REGS_FLAGS, "layout.h");
 _Static_assert(offsetof(struct scratch, rip) == SCRATCH_RIP, "layout.h");
+
+/* Sizes the signal stacks for frames of @frame_size bytes. */
+void thread_init(size_t frame_size);
+
+/* A thread that has not started yet, on the list. NULL if there is no memory. */
+struct thread *thread_alloc(struct process *process);
+
+/* Takes @thread off the list. Its pages are used again once the kernel says that it is gone. */
+void thread_retire(struct thread *thread);
+
+/* In a fork child: retires every other thread. */
+void thread_forget_others(void);
+
+/* Gives the calling thread @thread as its GS base and signal stack. */
+void thread_adopt(struct thread *thread);
+
+/* Guards the list of the threads that share this memory. */
+extern struct lock threads_lock;
+extern struct thread *threads;
+
+#define for_each_thread(thread)                                                                    \
+	for (struct thread *thread = threads; (thread); (thread) = (thread)->next)
+
+/* Does what the kernel would for a thread that ends, with the rights of its domain. */
+void thread_abandon_mutexes(struct thread *thread);
+
+/* Marks the robust mutexes of every thread of this process, which is about to end. */
+void process_abandon_mutexes(void);
 
 static inline struct thread *current(void)
 {

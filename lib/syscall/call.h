@@ -20,6 +20,10 @@ long deny(const struct call *call, int error, const char *why);
 int caller_read(const struct call *call, void *to, unsigned long from, size_t size);
 int caller_write(const struct call *call, unsigned long to, const void *from, size_t size);
 
+/* The same for the memory that argument @i points at, which may be a copy. */
+int call_read_arg(const struct call *call, int i, void *to, size_t size);
+int call_write_arg(const struct call *call, int i, const void *from, size_t size);
+
 /* Returns the string's length, -EFAULT, or -ENAMETOOLONG if it does not end within @size. */
 long caller_read_string(const struct call *call, char *to, unsigned long from, size_t size);
 

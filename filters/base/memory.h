@@ -1,0 +1,33 @@
+/* The rules on address ranges, for other rules and for the monitor's own mappings. */
+#ifndef JENNY_BASE_MEMORY_H
+#define JENNY_BASE_MEMORY_H
+
+#include "monitor/map.h"
+#include "syscall/call.h"
+
+/* Whether the caller owns every page of the range. Takes map_lock. */
+bool memory_owned(const struct call *call, unsigned long start, unsigned long size);
+
+/* The rest need map_lock. */
+
+/* Zero if the caller may unmap, replace or reprotect [start, end). */
+long memory_may_change(const struct call *call, unsigned long start, unsigned long end);
+
+/* The same for a new mapping. Sets *vacant if it is allowed only where nothing is mapped. */
+long memory_may_place(const struct call *call, unsigned long start, unsigned long end,
+		      bool *vacant);
+
+/* The attributes of plain memory that @domain maps. */
+struct region_attr memory_attr(const struct domain *domain);
+
+/* mmap() with the arguments in @call, for the owner and key in @attr. */
+long memory_map(const struct call *call, struct region_attr attr);
+long memory_unmap(const struct call *call, unsigned long start, unsigned long size);
+
+/* Gives mapped pages @prot and @attr, in the page tables and the map. */
+long memory_protect(unsigned long start, unsigned long end, int prot, struct region_attr attr);
+
+/* Where the root domain's heap starts, and where it ends now. */
+void memory_set_break(unsigned long start, unsigned long end);
+
+#endif

@@ -1,0 +1,128 @@
+/* Signal actions: what domains have asked for, and the real ones that stand for them. */
+#include "gate/gate.h"
+#include "monitor/signal.h"
+
+#define SA_RESTORER 0x04000000UL
+#define SA_EXPOSE_TAGBITS 0x800UL
+#define KNOWN_FLAGS                                                                                \
+	(SA_NOCLDSTOP | SA_NOCLDWAIT | SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_NODEFER |         \
+	 SA_RESETHAND | SA_RESTORER | SA_EXPOSE_TAGBITS)
+
+static DEFINE_LOCK(actions_lock, 2);
+
+/*
+ * The kernel copies the restorer to the start of each frame, and the monitor never returns to
+ * it, so it serves as the cookie. It is set once: it must not pass through a register while
+ * signals can arrive.
+ */
+static struct kernel_sigaction real_action;
+u64 signal_cookie;
+
+static bool is_handler(unsigned long handler)
+{
+	return handler != (unsigned long)SIG_DFL && handler != (unsigned long)SIG_IGN;
+}
+
+/* Never SA_NODEFER for a signal that can be queued: a thread has one slot for each. */
+static long install(int signal, const struct kernel_sigaction *action)
+{
+	bool handled = is_handler(action->handler), reserved = signal_is_reserved(signal);
+
+	real_action.handler = handled || reserved ? (unsigned long)gate_signal : action->handler;
+	real_action.flags = SA_SIGINFO | SA_ONSTACK | SA_RESTORER | (reserved ? SA_NODEFER : 0) |
+			    (action->flags & (SA_NOCLDSTOP | SA_NOCLDWAIT | SA_RESTART)) |
+			    (handled ? 0 : SA_RESTART);
+	real_action.mask = reserved ? 0 : action->mask & ~SIGNALS_RESERVED;
+	return sys(rt_sigaction, signal, &real_action, NULL, sizeof(u64));
+}
+
+void signal_init(u64 caught, u64 ignored, u64 cookie)
+{
+	struct signal_action *actions = current()->process->actions;
+
+	real_action.restorer = signal_cookie = cookie | BIT(63) | BIT(31);
+	for (int signal = 1; signal <= SIGNAL_COUNT; signal++) {
+		struct kernel_sigaction *action = &actions[signal].sa;
+
+		if (ignored & SIGNAL_BIT(signal))
+			action->handler = (unsigned long)SIG_IGN;
+		if (caught & SIGNAL_BIT(signal))
+			sys(rt_sigaction, signal, NULL, action, sizeof(u64));
+		if (((caught | SIGNALS_RESERVED) & SIGNAL_BIT(signal)) && install(signal, action))
+			fatal("cannot start: the handler of signal %d cannot be set; allow rt_sigaction in the seccomp profile",
+			      signal);
+	}
+}
+
+static long replace(int signal, const struct kernel_sigaction *action, int owner)
+{
+	struct signal_action *slot = &current()->process->actions[signal];
+	long error = install(signal, action);
+
+	if (error)
+		return error;
+	*slot = (struct signal_action){ *action, owner };
+	slot->sa.flags &= KNOWN_FLAGS;
+	slot->sa.mask &= ~SIGNALS_UNBLOCKABLE;
+	if (action->handler == (unsigned long)SIG_IGN)
+		current()->signals.held &= ~SIGNAL_BIT(signal);
+	return 0;
+}
+
+static bool is_foreign(const struct domain *domain, const struct signal_action *action)
+{
+	return action->sa.handler != (unsigned long)SIG_DFL && !domain_owns(domain, action->owner);
+}
+
+long signal_set_action(const struct call *call, int signal, const struct kernel_sigaction *action,
+		       struct kernel_sigaction *old)
+{
+	struct signal_action *slot = &current()->process->actions[signal];
+	bool foreign;
+	long error = 0;
+
+	lock(&actions_lock);
+	foreign = is_foreign(call->domain, slot);
+	*old = foreign ? (struct kernel_sigaction){ 0 } : slot->sa;
+	if (action && foreign)
+		error = deny(call, EPERM, "another domain handles this signal");
+	else if (action)
+		error = replace(signal, action, call->domain->id);
+	unlock(&actions_lock);
+	return error;
+}
+
+struct signal_action signal_get_action(int signal)
+{
+	struct signal_action action;
+
+	lock(&actions_lock);
+	action = current()->process->actions[signal];
+	unlock(&actions_lock);
+	return action;
+}
+
+void signal_reset_action(int signal)
+{
+	struct kernel_sigaction action;
+
+	lock(&actions_lock);
+	action = current()->process->actions[signal].sa;
+	action.handler = (unsigned long)SIG_DFL;
+	replace(signal, &action, DOMAIN_ROOT);
+	unlock(&actions_lock);
+}
+
+u64 signals_foreign_to(const struct domain *domain)
+{
+	u64 foreign = 0;
+
+	if (domain_owns_all(domain))
+		return 0;
+	lock(&actions_lock);
+	for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
+		if (is_foreign(domain, &current()->process->actions[signal]))
+			foreign |= SIGNAL_BIT(signal);
+	unlock(&actions_lock);
+	return foreign;
+}

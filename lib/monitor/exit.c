@@ -1,0 +1,110 @@
+/*
+ * The end of a thread. The kernel would write to the addresses that a thread registers with
+ * whatever rights it dies with, so it is never told of them.
+ */
+#include <limits.h>
+#include <linux/futex.h>
+
+#include "monitor/signal.h"
+#include "syscall/table.h"
+
+static void wake(unsigned long address)
+{
+	sys(futex, address, FUTEX_WAKE, INT_MAX);
+}
+
+/* With FUTEX_WAITERS always set, a waiter that sets it meanwhile loses nothing. */
+static void abandon(const struct call *call, unsigned long address, int tid)
+{
+	const u32 abandoned = FUTEX_OWNER_DIED | FUTEX_WAITERS;
+	u32 word;
+
+	if (address % sizeof(word) || caller_read(call, &word, address, sizeof(word)))
+		return;
+	if ((word & FUTEX_TID_MASK) == (u32)tid)
+		caller_write(call, address, &abandoned, sizeof(abandoned));
+	wake(address);
+}
+
+void thread_abandon_mutexes(struct thread *thread)
+{
+	const struct call call = { .domain = root_domain };
+	unsigned long list = thread->robust_list, entry;
+	struct robust_list_head head;
+
+	thread->robust_list = 0;
+	if (!list || caller_read(&call, &head, list, sizeof(head)))
+		return;
+	/* The low bit of a link marks a priority-inheriting mutex. */
+	entry = (unsigned long)head.list.next & ~1UL;
+	for (int left = ROBUST_LIST_LIMIT; left && entry != list; left--) {
+		unsigned long next;
+
+		if (caller_read(&call, &next, entry, sizeof(next)))
+			break;
+		abandon(&call, entry + head.futex_offset, thread->tid);
+		entry = next & ~1UL;
+	}
+	entry = (unsigned long)head.list_op_pending & ~1UL;
+	if (entry)
+		abandon(&call, entry + head.futex_offset, thread->tid);
+}
+
+void process_abandon_mutexes(void)
+{
+	lock(&threads_lock);
+	for_each_thread(thread)
+		if (thread->process == current()->process)
+			thread_abandon_mutexes(thread);
+	unlock(&threads_lock);
+}
+
+long rule_exit(struct call *call)
+{
+	struct thread *thread = current();
+	const u32 zero = 0;
+
+	/* Signals for the process go to other threads from here on. */
+	if (signal_set_mask(~0UL))
+		return -ERESTART_CALL;
+	thread_abandon_mutexes(thread);
+	if (thread->clear_tid && !caller_write(call, thread->clear_tid, &zero, sizeof(zero)))
+		wake(thread->clear_tid);
+	/* The last thread may be a vfork child, which its parent retires. */
+	if (__atomic_sub_fetch(&thread->process->threads, 1, __ATOMIC_SEQ_CST))
+		thread_retire(thread);
+	for (;;)
+		sys(exit, call->arg[0]);
+}
+
+long rule_exit_group(struct call *call)
+{
+	process_abandon_mutexes();
+	for (;;)
+		sys(exit_group, call->arg[0]);
+}
+
+long rule_set_tid_address(struct call *call)
+{
+	current()->clear_tid = call->arg[0];
+	return current()->tid;
+}
+
+long rule_set_robust_list(struct call *call)
+{
+	if (call->arg[1] != sizeof(struct robust_list_head))
+		return -EINVAL;
+	current()->robust_list = call->arg[0];
+	return 0;
+}
+
+long rule_get_robust_list(struct call *call)
+{
+	const struct thread *thread = current();
+	const size_t size = sizeof(struct robust_list_head);
+
+	if ((int)call->arg[0] && (int)call->arg[0] != thread->tid)
+		return deny(call, EPERM, "a thread can ask only for its own list");
+	return call_write_arg(call, 2, &size, sizeof(size)) ?:
+		       call_write_arg(call, 1, &thread->robust_list, sizeof(thread->robust_list));
+}

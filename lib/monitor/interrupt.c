@@ -1,0 +1,205 @@
+/*
+ * The real signal handler: works out what was interrupted. It runs on the alternate stack,
+ * may itself be interrupted, and takes no lock.
+ */
+#include <linux/audit.h>
+
+#include "code/code.h"
+#include "gate/gate.h"
+#include "mechanism/mechanism.h"
+#include "monitor/frame.h"
+#include "monitor/signal.h"
+#include "syscall/engine.h"
+
+#define SYS_USER_DISPATCH 2
+#define VECTOR_PAGE_FAULT 14
+
+bool interrupt_enter(struct frame *frame, u8 selector);
+bool interrupt_handle(void);
+
+/* Domains cannot send a reserved signal with a positive code: only the CPU and kernel do. */
+static bool is_fault(const struct signal_info *info)
+{
+	return signal_is_reserved(info->signal) && info->code > 0;
+}
+
+static bool is_trapped_call(const struct signal_info *info)
+{
+	return info->signal == SIGSYS && info->code == SYS_USER_DISPATCH;
+}
+
+static void enqueue(struct thread *thread, const struct signal_info *info)
+{
+	thread->signals.queue[info->signal] = *info;
+	__atomic_fetch_or(&thread->pending, SIGNAL_BIT(info->signal), __ATOMIC_RELEASE);
+}
+
+static _Noreturn void die_in_monitor(const struct frame *frame)
+{
+	fatal("stopped: signal %d inside the monitor at 0x%lx; the program has misused a gate",
+	      frame->info.signal, frame->context.regs.rip);
+}
+
+/* Edits the kernel's frame, from which the monitor goes on. */
+static void resume_monitor(struct thread *thread, struct frame *frame)
+{
+	unsigned long *rip = &frame->context.regs.rip;
+
+	if (is_fault(&frame->info)) {
+		if (!in_gate(*rip, gate_access, gate_access_end))
+			die_in_monitor(frame);
+		*rip = (unsigned long)gate_access_fault;
+		return;
+	}
+	enqueue(thread, &frame->info);
+	frame->context.mask |= ~SIGNALS_RESERVED;
+	thread->signals.kernel_mask_stale = true;
+	if (in_gate(*rip, gate_call_check, gate_call_returned))
+		*rip = (unsigned long)gate_call_restart;
+	else if (in_gate(*rip, gate_exit, gate_exit_closed))
+		*rip = (unsigned long)gate_resume;
+}
+
+/*
+ * Turns registers from inside the syscall gate into the domain's, from before the call or
+ * after it. A domain may have jumped here, so nothing but its own values goes into them.
+ */
+static void leave_syscall_gate(struct thread *thread, struct regs *regs)
+{
+	const struct scratch *scratch = thread->scratch;
+	unsigned long rip = regs->rip, nr = regs->rax;
+
+	regs->rip = regs->rcx;
+	if (rip >= (unsigned long)gate_syscall_parked) {
+		nr = scratch->rax;
+		regs->rdx = scratch->rdx;
+		regs->rip = scratch->rip;
+	}
+	if (rip >= (unsigned long)gate_syscall_flags_parked)
+		regs->flags = flags_with_status(regs->flags, scratch->status);
+	if (rip < (unsigned long)gate_syscall_returned)
+		regs_rewind(regs, (long)nr);
+	else if (rip > (unsigned long)gate_syscall_returned)
+		regs->rax = regs->r11;
+	if (rip >= (unsigned long)gate_syscall_returned && regs->rax == -(unsigned long)EINTR)
+		thread->interrupted_call = (u32)nr;
+	regs->rcx = regs->r11 = 0;
+}
+
+static void leave_exit_gate(const struct scratch *scratch, struct regs *regs)
+{
+	regs->rax = scratch->rax;
+	regs->rcx = scratch->rcx;
+	regs->rdx = scratch->rdx;
+	regs->rsp = scratch->rsp;
+	regs->rip = scratch->rip;
+	regs->flags = scratch->flags;
+}
+
+/* Makes the interrupted context the thread's. The frame is dead afterwards. */
+static void adopt(struct thread *thread, const struct frame *frame)
+{
+	const struct frame_context *context = &frame->context;
+	const struct xsave_note *note = (void *)(context->vectors + XSAVE_NOTE_OFFSET);
+	struct signal_state *signals = &thread->signals;
+	int signal = frame->info.signal;
+
+	signals->xfeatures = note->features & ~XFEATURE_PKRU;
+	signals->xsave_size = note->size;
+	if (gate_load_vectors(context->vectors, signals->xfeatures, PKRU_MONITOR))
+		die_in_monitor(frame);
+	signals->fault[0] = context->error;
+	signals->fault[1] = context->vector;
+	signals->fault[2] = context->address;
+	signals->queue[0] = frame->info;
+	signals->kernel_mask = context->mask;
+	if (!signal_is_reserved(signal))
+		signals->kernel_mask |=
+			SIGNAL_BIT(signal) |
+			(thread->process->actions[signal].sa.mask & ~SIGNALS_RESERVED);
+	if (!is_fault(&frame->info))
+		enqueue(thread, &frame->info);
+	thread->regs = context->regs;
+	thread->exact_exit = true;
+}
+
+/* Returns true if a domain was interrupted. Who that was follows from @selector, never PKRU. */
+bool interrupt_enter(struct frame *frame, u8 selector)
+{
+	struct thread *thread = current();
+	struct regs *regs = &frame->context.regs;
+	unsigned long rip = regs->rip;
+	bool fault = is_fault(&frame->info);
+	bool in_syscall = in_gate(rip, gate_syscall, gate_syscall_end);
+	bool in_exit = in_gate(rip, gate_exit_closed, gate_exit_end);
+	bool stepped = frame->info.signal == SIGTRAP && rip == (unsigned long)gate_syscall;
+
+	if (frame->context.cs != USER_CS)
+		fatal("stopped: the program left 64-bit mode; only x86-64 code can be confined");
+	if (in_gate(rip, gate_signal, gate_signal_open) && !fault) {
+		enqueue(thread, &frame->info);
+		thread->signals.kernel_mask_stale = true;
+		gate_signal_restart(regs->rsp, selector);
+	}
+	if (selector == SELECTOR_OPEN && !in_syscall) {
+		resume_monitor(thread, frame);
+		return false;
+	}
+	if (fault && !stepped && (in_syscall || in_exit || rip == (unsigned long)gate_die))
+		die_in_monitor(frame);
+	adopt(thread, frame);
+	if (in_syscall && !fault)
+		leave_syscall_gate(thread, &thread->regs);
+	else if (in_exit)
+		leave_exit_gate(thread->scratch, &thread->regs);
+	return true;
+}
+
+static void run_trapped_call(struct regs *regs, const struct signal_info *info)
+{
+	u32 architecture = info->rest[0] >> 32;
+
+	if (info->address != regs->rip)
+		fatal("stopped: a syscall lost its return address; use the syscall instruction");
+	if (architecture != AUDIT_ARCH_X86_64) {
+		regs->rax = -ENOSYS;
+		return;
+	}
+	code_note_trap(regs);
+	current()->exact_exit = regs->flags & FLAGS_UNUSUAL;
+	engine_run((u32)regs->rax);
+}
+
+/* The kernel drops a trap's SIGSYS if a sent one is pending. The call has then not run. */
+static void recover_merged_call(struct regs *regs)
+{
+	struct call call = { .domain = current()->domain };
+	u16 instruction;
+
+	if (mechanism_traps_all() && regs->rcx == regs->rip &&
+	    !((regs->r11 ^ regs->flags) & ~FLAG_RF) &&
+	    !caller_read(&call, &instruction, regs->rip - 2, 2) && instruction == 0x050f)
+		regs_rewind(regs, (long)regs->rax);
+}
+
+/* The second half, on the monitor's stack. */
+bool interrupt_handle(void)
+{
+	struct thread *thread = current();
+	struct signal_info info = thread->signals.queue[0];
+	struct regs *regs = &thread->regs;
+	const unsigned long *fault = thread->signals.fault;
+
+	if (!is_fault(&info)) {
+		recover_merged_call(regs);
+	} else if (is_trapped_call(&info)) {
+		run_trapped_call(regs, &info);
+	} else if (regs->rip == (unsigned long)gate_syscall) {
+		/* A program that steps itself steps over the gate, as over the instruction. */
+		regs->rip = regs->rcx;
+		engine_run((u32)regs->rax);
+	} else if (!code_handle_fault(regs, &info, fault[1] == VECTOR_PAGE_FAULT ? fault[0] : 0)) {
+		signal_force(&info);
+	}
+	return monitor_finish();
+}

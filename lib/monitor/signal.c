@@ -1,0 +1,184 @@
+/* Masks, and the delivery of queued signals on the way out of the monitor. */
+#include "monitor/signal.h"
+#include "code/code.h"
+#include "gate/gate.h"
+#include "monitor/frame.h"
+
+/* CF, PF, AF, ZF, SF, TF, DF, OF, RF, AC and ID; IRETQ would fault on NT. */
+#define FLAGS_OF_DOMAIN 0x250dd5UL
+
+/* A signal that arrives once the call has run marks the mask stale again. */
+static long set_kernel_mask(u64 mask)
+{
+	struct thread *thread = current();
+	struct signal_state *signals = &thread->signals;
+	const unsigned long arg[6] = { SIG_SETMASK, (unsigned long)&mask, 0, sizeof(mask) };
+
+	if (mask == signals->kernel_mask && !READ_ONCE(signals->kernel_mask_stale))
+		return READ_ONCE(thread->pending) ? -ERESTART_CALL : 0;
+	WRITE_ONCE(signals->kernel_mask_stale, false);
+	if (gate_call(__NR_rt_sigprocmask, arg, PKRU_MONITOR)) {
+		signals->kernel_mask_stale = true;
+		return -ERESTART_CALL;
+	}
+	signals->kernel_mask = mask;
+	return 0;
+}
+
+long signal_set_mask(u64 mask)
+{
+	long error = set_kernel_mask(mask & ~SIGNALS_UNBLOCKABLE & ~SIGNALS_RESERVED);
+
+	if (!error)
+		current()->signals.mask = mask & ~SIGNALS_UNBLOCKABLE;
+	return error;
+}
+
+long signal_block_all(void)
+{
+	return set_kernel_mask(~0UL);
+}
+
+void signal_restore_mask(void)
+{
+	signal_set_mask(current()->signals.mask);
+}
+
+static void raise_again(const struct signal_info *info)
+{
+	const struct thread *thread = current();
+	struct frame whole = { .info = *info };
+
+	sys(rt_tgsigqueueinfo, thread->process->pid, thread->tid, info->signal, &whole.info);
+}
+
+/* The default action of a reserved signal, with the exit status that goes with it. */
+static _Noreturn void die_by(int signal)
+{
+	const struct thread *thread = current();
+	const struct kernel_sigaction action = { .handler = (unsigned long)SIG_DFL };
+
+	process_abandon_mutexes();
+	sys(rt_sigaction, signal, &action, NULL, sizeof(u64));
+	sys(tgkill, thread->process->pid, thread->tid, signal);
+	/* The first process of a namespace cannot signal itself to death. */
+	for (;;)
+		sys(exit_group, 128 + signal);
+}
+
+static u64 mask_in_force(const struct signal_state *signals)
+{
+	return signals->waiting ? signals->wait_mask : signals->mask;
+}
+
+static bool enter_handler(const struct signal_action *action, const struct signal_info *info)
+{
+	struct thread *thread = current();
+	struct signal_state *signals = &thread->signals;
+	struct signal_info shown = *info;
+	unsigned long rip = thread->regs.rip;
+
+	code_leave_stub(&thread->regs);
+	if (signal_is_reserved(info->signal) && info->code > 0 && info->address == rip)
+		shown.address = thread->regs.rip;
+	if (!frame_push(&action->sa, &shown))
+		return false;
+	signals->mask = mask_in_force(signals) | action->sa.mask;
+	if (!(action->sa.flags & SA_NODEFER))
+		signals->mask |= SIGNAL_BIT(info->signal);
+	if (action->sa.flags & SA_RESETHAND)
+		signal_reset_action(info->signal);
+	signals->waiting = false;
+	thread->interrupted_call = -1;
+	thread->exact_exit = true;
+	return true;
+}
+
+void signal_force(const struct signal_info *info)
+{
+	struct signal_info segv = { .signal = SIGSEGV, .code = SI_KERNEL };
+
+	for (;; info = &segv) {
+		struct signal_action action = signal_get_action(info->signal);
+
+		if (action.sa.handler <= (unsigned long)SIG_IGN ||
+		    (current()->signals.mask & SIGNAL_BIT(info->signal)))
+			die_by(info->signal);
+		if (enter_handler(&action, info))
+			return;
+		if (info->signal == SIGSEGV)
+			die_by(SIGSEGV);
+	}
+}
+
+void signal_force_segv(void)
+{
+	signal_force(&(struct signal_info){ .signal = SIGSEGV, .code = SI_KERNEL });
+}
+
+/* The kernel has found any other signal to be unblocked. Its action may have changed since. */
+static void deliver(const struct signal_info *info)
+{
+	struct signal_state *signals = &current()->signals;
+	struct signal_action action = signal_get_action(info->signal);
+	bool reserved = signal_is_reserved(info->signal);
+
+	if (reserved && (mask_in_force(signals) & SIGNAL_BIT(info->signal)))
+		signals->held |= SIGNAL_BIT(info->signal);
+	else if (action.sa.handler == (unsigned long)SIG_DFL && reserved)
+		die_by(info->signal);
+	else if (action.sa.handler == (unsigned long)SIG_DFL)
+		raise_again(info);
+	else if (action.sa.handler != (unsigned long)SIG_IGN && !enter_handler(&action, info))
+		signal_force_segv();
+}
+
+static void deliver_pending(struct thread *thread)
+{
+	struct signal_state *signals = &thread->signals;
+	u64 ready;
+
+	while ((ready = READ_ONCE(thread->pending) | (signals->held & ~mask_in_force(signals)))) {
+		int signal = __builtin_ctzl(ready) + 1;
+		struct signal_info info = signals->queue[signal];
+
+		__atomic_fetch_and(&thread->pending, ~SIGNAL_BIT(signal), __ATOMIC_ACQ_REL);
+		signals->held &= ~SIGNAL_BIT(signal);
+		deliver(&info);
+	}
+	/* No handler ran, so the domain has no reason to see EINTR. */
+	if (thread->interrupted_call >= 0)
+		regs_rewind(&thread->regs, thread->interrupted_call);
+}
+
+bool monitor_finish(void)
+{
+	struct thread *thread = current();
+	struct signal_state *signals = &thread->signals;
+	const struct regs *regs = &thread->regs;
+
+	do {
+		if (unlikely(READ_ONCE(thread->pending) | signals->held))
+			deliver_pending(thread);
+		thread->interrupted_call = -1;
+		signals->waiting = false;
+	} while (signal_set_mask(signals->mask) || (signals->held & ~signals->mask));
+
+	*thread->scratch = (struct scratch){
+		.rax = regs->rax,
+		.rcx = regs->rcx,
+		.rdx = regs->rdx,
+		.status = status_of_flags(regs->flags),
+		.rip = regs->rip,
+		.cs = USER_CS,
+		.flags = regs->flags & FLAGS_OF_DOMAIN,
+		.rsp = regs->rsp,
+		.ss = USER_SS,
+	};
+	/* A jump there would fault inside the gate, where the domain could not be told. */
+	if (unlikely(regs->rip >= USER_END)) {
+		signal_force_segv();
+		gate_resume();
+	}
+	return thread->exact_exit;
+}

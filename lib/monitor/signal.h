@@ -1,0 +1,49 @@
+/* Signal actions and masks, and delivery on the way out of the monitor. */
+#ifndef JENNY_SIGNAL_H
+#define JENNY_SIGNAL_H
+
+#include "monitor/thread.h"
+#include "syscall/call.h"
+
+#define SIGNALS_UNBLOCKABLE (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP))
+
+/* Takes over the process's actions; @caught and @ignored say which are not the default. */
+void signal_init(u64 caught, u64 ignored, u64 cookie);
+
+/* Stores the old action in @old, then installs @action unless it is NULL. */
+long signal_set_action(const struct call *call, int signal, const struct kernel_sigaction *action,
+		       struct kernel_sigaction *old);
+struct signal_action signal_get_action(int signal);
+
+/* Gives @signal its default action back, whoever owns it. */
+void signal_reset_action(int signal);
+
+/* The signals whose handlers belong to domains that @domain does not own. */
+u64 signals_foreign_to(const struct domain *domain);
+
+/* These return -ERESTART_CALL, with nothing changed, while a signal waits for the exit. */
+long signal_set_mask(u64 mask);
+long signal_block_all(void);
+
+/* Undoes signal_block_all(). */
+void signal_restore_mask(void);
+
+/* Sets the alternate stack that the current domain sees. */
+long signal_set_altstack(const stack_t *stack);
+stack_t signal_get_altstack(void);
+
+/* Hands a fault of the current domain to its handler, or ends the process. */
+void signal_force(const struct signal_info *info);
+void signal_force_segv(void);
+
+/* Runs before every exit to a domain. Returns whether the exit must be exact. */
+bool monitor_finish(void);
+
+/* Has the domain make call @nr again when it resumes. */
+static inline void regs_rewind(struct regs *regs, long nr)
+{
+	regs->rax = nr;
+	regs->rip -= 2;
+}
+
+#endif

@@ -1,0 +1,210 @@
+/* Takes over a running process, which becomes the root domain. */
+#include <asm/hwcap2.h>
+#include <asm/prctl.h>
+#include <linux/prctl.h>
+#include <linux/rseq.h>
+#include <sys/mman.h>
+#include <sys/utsname.h>
+
+#include "code/code.h"
+#include "filters/base/rules.h"
+#include "gate/gate.h"
+#include "mechanism/mechanism.h"
+#include "monitor/config.h"
+#include "monitor/fd.h"
+#include "monitor/memory.h"
+#include "monitor/signal.h"
+#include "monitor/start.h"
+#include "monitor/survey.h"
+#include "syscall/table.h"
+
+/* What gate_start pushed. */
+struct start_caller {
+	unsigned long r12, r13, r14, r15, rbp, rbx, rip;
+};
+
+const char *start_in_place(const struct start_request *request, const struct start_caller *caller);
+
+struct config config;
+static struct process first_process;
+
+static bool kernel_is_recent(void)
+{
+	struct utsname name;
+	const char *release = name.release;
+	unsigned long major;
+
+	if (sys(uname, &name))
+		return false;
+	major = parse_number(&release, 10);
+	release++;
+	return major > 6 || (major == 6 && parse_number(&release, 10) >= 12);
+}
+
+/* The gates name their keys by number. */
+static const char *claim_keys(void)
+{
+	for (int key = KEY_MONITOR; key <= KEY_ARGS; key++) {
+		long got = sys(pkey_alloc, 0, 0);
+
+		if (got == key)
+			continue;
+		sys(pkey_free, got);
+		while (--key)
+			sys(pkey_free, key);
+		return got < 0 ?
+			       "this host has no memory protection keys; use a CPU or VM that shows ospke in /proc/cpuinfo" :
+			       "the program already uses protection keys; start Jenny before it allocates any";
+	}
+	return NULL;
+}
+
+static const char *check_host(const struct start_request *request, struct survey *survey)
+{
+	if (!kernel_is_recent())
+		return "this kernel cannot deliver signals on a protected stack; use Linux 6.12 or later";
+	if (!(request->hardware & HWCAP2_FSGSBASE))
+		return "FSGSBASE is switched off; boot without nofsgsbase";
+	if (!survey_process(survey))
+		return "/proc/self/status cannot be read; mount procfs on /proc";
+	if (survey->threads > 1)
+		return "the process already has threads; start Jenny before the first one";
+	return mechanism_choose(request->mechanism) ?: claim_keys();
+}
+
+/* A second line of defence. Older headers lack the number. */
+static void seal(unsigned long start, unsigned long size)
+{
+	raw_syscall((long)start, (long)size, 0, 0, 0, 0, NR_mseal);
+}
+
+static void protect_image(void)
+{
+	unsigned long text = (unsigned long)gate_begin, rodata = (unsigned long)image_rodata;
+	unsigned long bss = (unsigned long)image_bss;
+
+	/* Domains may read the gates' page, as unwinders do; a key never limits execution. */
+	if (sys(pkey_mprotect, WINDOW_START, text - WINDOW_START, PROT_READ, KEY_MONITOR) ||
+	    sys(pkey_mprotect, text, rodata - text, PROT_READ | PROT_EXEC, KEY_PUBLIC) ||
+	    sys(pkey_mprotect, rodata, bss - rodata, PROT_READ, KEY_MONITOR) ||
+	    sys(pkey_mprotect, bss, image_end - image_bss, PROT_READ | PROT_WRITE, KEY_MONITOR))
+		fatal("cannot start: the monitor cannot protect itself; allow pkey_mprotect in the seccomp profile");
+	if (code_has_hit(gate_end, image_rodata - gate_end))
+		fatal("cannot start: the monitor's own code could change keys; rebuild it with other compiler flags");
+	seal(WINDOW_START, bss - WINDOW_START);
+}
+
+/* Occupies what the kernel would let the process map there, so that it never picks it. */
+static void reserve_low_range(void)
+{
+	for (unsigned long start = PAGE_SIZE; start < LOW_END; start += PAGE_SIZE) {
+		long result = sys(mmap, start, LOW_END - start, PROT_NONE,
+				  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1);
+
+		if (result == -EPERM || result == -EACCES)
+			continue;
+		if (is_error(result))
+			fatal("cannot start: the first 64 KB cannot be reserved; map nothing there");
+		seal(start, LOW_END - start);
+		break;
+	}
+	map_set(0, LOW_END, (struct region_attr){ .flags = REGION_FIXED });
+}
+
+/* The kernel would move the instruction pointer on a domain's word, inside gates too. */
+static void unregister_rseq(const struct start_request *request)
+{
+	struct rseq probe = { 0 };
+	long error;
+
+	if (request->rseq && !sys(rseq, request->rseq, request->rseq_size, RSEQ_FLAG_UNREGISTER,
+				  request->rseq_signature))
+		return;
+	error = sys(rseq, &probe, sizeof(probe), 0, 0) ?:
+			sys(rseq, &probe, sizeof(probe), RSEQ_FLAG_UNREGISTER, 0);
+	if (error == -EINVAL || error == -EBUSY)
+		fatal("cannot start: restartable sequences are in use; set GLIBC_TUNABLES=glibc.pthread.rseq=0");
+}
+
+static void take_over_thread(struct thread *thread)
+{
+	stack_t altstack;
+	size_t size;
+
+	sys(sigaltstack, NULL, &altstack);
+	thread_adopt(thread);
+	signal_set_altstack(&altstack);
+	first_process.pid = thread->tid;
+	first_process.threads = 1;
+	sys(get_robust_list, 0, &thread->robust_list, &size);
+	sys(set_robust_list, NULL, sizeof(void *[3]));
+	sys(prctl, PR_GET_TID_ADDRESS, &thread->clear_tid);
+	sys(set_tid_address, NULL);
+}
+
+static struct thread *first_thread(size_t frame_size)
+{
+	/* Locks count themselves in the current thread, so one must stand in until then. */
+	static struct thread stand_in;
+	struct thread *thread;
+
+	stand_in.self = &stand_in;
+	sys(arch_prctl, ARCH_SET_GS, &stand_in);
+	domain_init();
+	thread_init(frame_size);
+	thread = thread_alloc(&first_process);
+	first_process.fds = fd_table_create(NULL);
+	if (!thread || !first_process.fds)
+		fatal("cannot start: out of memory; raise the process's memory limit");
+	take_over_thread(thread);
+	return thread;
+}
+
+const char *start_in_place(const struct start_request *request, const struct start_caller *caller)
+{
+	struct survey survey;
+	const char *why = check_host(request, &survey);
+	struct thread *thread;
+	u64 all = ~0UL, mask, random[2];
+
+	if (why)
+		return why;
+	sys(rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof(mask));
+	config.guard_calls = request->guard_calls;
+	config.guard_code = request->guard_code;
+	config.log_denials = request->log_denials;
+	config.privileged = survey.privileged;
+	if (sys(getrandom, random, sizeof(random), 0) != sizeof(random))
+		fatal("cannot start: no random numbers; allow getrandom in the seccomp profile");
+
+	thread = first_thread(request->signal_frame_size);
+	protect_image();
+	map_seed(random[0]);
+	unregister_rseq(request);
+	code_identify_decoder();
+	lock(&map_lock);
+	reserve_low_range();
+	survey_memory();
+	unlock(&map_lock);
+	signal_init(survey.caught, survey.ignored, random[1]);
+	/* This stack is the program's. */
+	WRITE_ONCE(random[0], 0);
+	WRITE_ONCE(random[1], 0);
+	if (config.guard_calls)
+		base_rules_init();
+	mechanism_arm();
+
+	thread->signals.mask = mask;
+	thread->signals.kernel_mask_stale = true;
+	thread->regs = (struct regs){
+		.r12 = caller->r12,
+		.r13 = caller->r13,
+		.r14 = caller->r14,
+		.r15 = caller->r15,
+		.rbp = caller->rbp,
+		.rbx = caller->rbx,
+		.rip = caller->rip,
+		.rsp = (unsigned long)(caller + 1),
+	};
+	gate_resume();
+}

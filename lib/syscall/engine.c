@@ -1,0 +1,43 @@
+#include "syscall/engine.h"
+#include "monitor/signal.h"
+#include "syscall/table.h"
+
+bool monitor_syscall(long nr);
+
+void engine_run(long nr)
+{
+	struct thread *thread = current();
+	struct regs *regs = &thread->regs;
+	size_t args_used = thread->args_used;
+	struct call call = {
+		.domain = thread->domain,
+		.nr = nr,
+		.arg = { regs->rdi, regs->rsi, regs->rdx, regs->r10, regs->r8, regs->r9 },
+	};
+	long result;
+
+	regs->rcx = regs->r11 = 0;
+	result = syscall_run(&call);
+	thread->args_used = args_used;
+	if (result == -ERESTART_CALL)
+		regs_rewind(regs, nr);
+	else if (result != -EJUSTRETURN)
+		regs->rax = result;
+	/* close() has let go of the descriptor even when it fails. */
+	if (result == -EINTR && nr != __NR_close)
+		thread->interrupted_call = nr;
+}
+
+/* From the syscall gate, which has saved all registers but those in the scratch page. */
+bool monitor_syscall(long nr)
+{
+	struct thread *thread = current();
+	struct regs *regs = &thread->regs;
+
+	regs->rdx = thread->scratch->rdx;
+	regs->rip = thread->scratch->rip;
+	regs->flags = flags_with_status(regs->flags, thread->scratch->status);
+	thread->exact_exit = regs->flags & FLAGS_UNUSUAL;
+	engine_run(nr);
+	return monitor_finish();
+}
