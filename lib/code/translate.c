@@ -35,10 +35,17 @@ static void emit_operand(struct output *out, struct insn insn, size_t from, int 
 
 static void emit_jump(struct output *out, unsigned long target)
 {
-	out->state = (struct mark){ .origin = target, .jump = true };
+	out->state.jump = true;
 	emit_mark(out);
 	EMIT(out, OP_JUMP);
 	emit_distance(out, target, 0);
+}
+
+/* The instruction has had its effect, so a thread that stops here is as good as at the target. */
+static void emit_last_jump(struct output *out, unsigned long target)
+{
+	out->state = (struct mark){ .origin = target };
+	emit_jump(out, target);
 }
 
 static void emit_branch(struct output *out, const struct insn *insn)
@@ -56,7 +63,7 @@ static void emit_loop(struct output *out, const struct insn *insn)
 	out->state.origin = next_address(insn);
 	emit_mark(out);
 	EMIT(out, 0xeb, JUMP_SIZE);
-	emit_jump(out, insn->target);
+	emit_last_jump(out, insn->target);
 }
 
 /* Fills the deepest slot that was pushed so far. A call leaves the red zone dead. */
@@ -72,7 +79,7 @@ static void emit_call(struct output *out, const struct insn *insn)
 {
 	emit_move_stack(out, 8);
 	emit_return_address(out, insn);
-	emit_jump(out, insn->target);
+	emit_last_jump(out, insn->target);
 }
 
 static void emit_call_indirect(struct output *out, const struct insn *insn)
