@@ -104,6 +104,11 @@ static void wrgsbase_in_a_library_is_invalid(void)
 	call(fixture("set_gs"), 0);
 }
 
+static void an_invalid_instruction_beside_a_hit_is_invalid(void)
+{
+	call(seal(PUT(map_pages(1, RW), "\x90\x06" OPEN_ALL_KEYS), 1), 0);
+}
+
 /* Each page runs on its own first, in either order. */
 static void a_hit_across_two_pages_does_nothing(void)
 {
@@ -318,6 +323,8 @@ static const struct test_case cases[] = {
 	{ CASE(xrstor_in_a_library_leaves_the_rights), .flags = GUARD },
 	{ CASE(wrgsbase_in_fresh_code_is_invalid), .flags = GUARD, .signal = SIGILL },
 	{ CASE(wrgsbase_in_a_library_is_invalid), .flags = GUARD, .signal = SIGILL },
+	{ CASE(an_invalid_instruction_beside_a_hit_is_invalid), .flags = ALSO_NATIVE,
+	  .signal = SIGILL },
 	{ CASE(a_hit_across_two_pages_does_nothing), .flags = GUARD },
 	{ CASE(moved_code_is_scanned_against_its_new_neighbour), .flags = GUARD },
 	{ CASE(an_instruction_may_span_two_pages), .flags = ALSO_NATIVE },

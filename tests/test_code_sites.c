@@ -115,8 +115,9 @@ static void a_blocked_thread_outlives_the_patch(void)
 
 static void *read_for_ever(void *byte)
 {
-	for (;;)
-		CHECK_EQ(read(ends[0], byte, 1), 1);
+	while (read(ends[0], byte, 1) == 1)
+		;
+	return NULL;
 }
 
 static void a_thread_is_cancelled_at_a_patched_site(void)

@@ -129,11 +129,16 @@ bool step_once(struct regs *regs)
 			return enter(link, regs);
 	if (insn_decode(&insn, regs->rip, bytes, source.size)) {
 		source.size = insn.length;
-		if (enter_new(&source, true, regs))
-			return true;
-		say("cannot run the instruction at 0x%lx: it has no safe form, or no room is left near it; rebuild that code or run it outside the sandbox",
-		    regs->rip);
+	} else if (source.size == INSN_MAX) {
+		source.size = 2;
+		memcpy(bytes, "\x0f\x0b", source.size); /* ud2, for the SIGILL that is due */
+	} else {
+		return false;
 	}
+	if (enter_new(&source, true, regs))
+		return true;
+	say("cannot run the instruction at 0x%lx: it has no safe form, or no address near it is free; rebuild that code",
+	    regs->rip);
 	return false;
 }
 
