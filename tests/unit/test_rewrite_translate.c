@@ -229,10 +229,10 @@ static void on_step(int signal, siginfo_t *info, void *context)
 			strays += memcmp(&state, &trace[++position], sizeof(state)) != 0;
 		entry = mark_find_entry(translation.marks, translation.mark_count, regs[REG_RIP]);
 		if (entry)
-			regs[REG_RIP] = (greg_t)(translation.address + entry->at);
+			regs[REG_RIP] = translation.address + entry->at;
 	}
 	final_flags = regs[REG_EFL] & CARRY_AND_OVERFLOW;
-	if (strays || regs[REG_RIP] == (greg_t)(program.address + program.size))
+	if (strays || regs[REG_RIP] - program.address == program.size)
 		siglongjmp(finished, 1);
 }
 
