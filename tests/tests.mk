@@ -5,6 +5,7 @@
 TEST_CASES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/test_*.c))
 TEST_UNITS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 TEST_FIXTURES := $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/fixtures/lib*.c))
+TEST_HELPERS := $(BUILD)/tests/harness.o $(BUILD)/tests/probe.o
 TEST_API := $(filter $(BUILD)/tests/test_api%,$(TEST_CASES))
 TEST_PROGRAMS := $(TEST_UNITS) $(TEST_CASES)
 TEST_CC = $(CC) $(CFLAGS) $(COMMON_FLAGS) -Itests -MMD -MP -MT $@ -MF $(basename $@).o.d
@@ -14,12 +15,16 @@ include $(filter-out tests/tests.mk,$(wildcard tests/*.mk))
 .PHONY: test-programs
 test-programs: $(TEST_PROGRAMS) $(TEST_FIXTURES)
 
-$(BUILD)/tests/harness.o: tests/harness.c
+$(TEST_HELPERS): $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(TEST_CC) -c $< -o $@
 
-$(TEST_CASES): $(BUILD)/%: %.c $(BUILD)/tests/harness.o
+$(TEST_CASES): $(BUILD)/%: %.c $(TEST_HELPERS)
 	$(TEST_CC) $< $(filter %.o,$^) -o $@ $(LDLIBS) -lcmocka -pthread
+
+$(BUILD)/tests/test_image: private LDLIBS += -lZydis
+$(BUILD)/tests/test_signals: private LDLIBS += -lm
+$(BUILD)/tests/test_threads: private COMMON_FLAGS += -fexceptions
 
 $(TEST_API): $(BUILD)/libjenny.so
 $(TEST_API): private LDLIBS += -L$(BUILD) -ljenny -Wl,-rpath,'$$ORIGIN/..'
