@@ -190,6 +190,16 @@ static void discarded_code_is_scanned_again(void)
 	check_rights_survive(code);
 	CHECK_EQ(madvise(code, PAGE, MADV_DONTNEED), 0);
 	CHECK(!is_executable(code));
+	check_rights_survive(code);
+}
+
+static void discarded_anonymous_code_is_zero(void)
+{
+	char *code = seal(put_return(map_pages(1, RW), 42), 1);
+
+	CHECK_EQ(call(code, 0), 42);
+	CHECK_EQ(madvise(code, PAGE, MADV_DONTNEED), 0);
+	CHECK_EQ(*code, 0);
 }
 
 static void changed_code_is_scanned_again(void)
@@ -332,6 +342,7 @@ static const struct test_case cases[] = {
 	{ CASE(a_mapping_may_be_longer_than_its_file), .flags = ALSO_NATIVE },
 	{ CASE(shared_code_is_refused), .flags = GUARD },
 	{ CASE(discarded_code_is_scanned_again), .flags = GUARD },
+	{ CASE(discarded_anonymous_code_is_zero), .flags = ALSO_NATIVE },
 	{ CASE(changed_code_is_scanned_again), .flags = GUARD },
 	{ CASE(accidental_hits_keep_their_meaning), .flags = ALSO_NATIVE },
 	{ CASE(only_pages_with_unwind_tables_become_executable), .flags = GUARD },

@@ -42,7 +42,9 @@ unsigned long stub_suggest(unsigned long near, unsigned int attempt)
 
 static bool reserve(unsigned long page)
 {
-	if (page < LOW_END || page >= USER_END || touches_window(page, PAGE_SIZE))
+	/* The map also holds room that is not mapped yet, such as the stack's. */
+	if (page < LOW_END || page >= USER_END || touches_window(page, PAGE_SIZE) ||
+	    map_find(page).attr.flags)
 		return false;
 	return !is_error(sys(mmap, page, PAGE_SIZE, PROT_NONE,
 			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0));
