@@ -21,7 +21,7 @@ struct jump {
 
 /* Written by landing(), in memory that the parent shares. */
 struct outcome {
-	uint32_t pkru, selector, landed;
+	uint32_t pkru, selector, landed, shown;
 };
 
 struct jump planned;
@@ -247,8 +247,7 @@ static void jumps_to_every_byte_of_the_gates_gain_nothing(void)
 
 static void refuse_a_gates_context(int number, siginfo_t *info, void *context)
 {
-	if (in_window(registers_of(context)[REG_RIP]))
-		outcome->pkru = PKRU_MONITOR;
+	outcome->shown = in_window(registers_of(context)[REG_RIP]);
 	landing(number, info, context);
 }
 
@@ -273,9 +272,11 @@ static void try_faulting_with_rights(unsigned long target)
 	handle(SIGBUS, refuse_a_gates_context, SA_ONSTACK);
 	jump.rsp = end_of_altstack() - 2;
 	try_jump(jump);
+	CHECK(!outcome->shown);
 	jump.rsp -= PAGE;
 	jump.flags |= FLAG_ALIGNMENT;
 	try_jump(jump);
+	CHECK(!outcome->shown);
 }
 
 /* A gate's registers may hold what it read with the monitor's rights. */

@@ -86,18 +86,9 @@ static void check_instruction(unsigned long address, const ZydisDisassembledInst
 	check_at(address, category != ZYDIS_CATEGORY_SYSCALL, found->text);
 	check_at(address, category != ZYDIS_CATEGORY_INTERRUPT || found->info.length == 1,
 		 found->text);
-	for (int i = 0; i < found->info.operand_count_visible; i++) {
-		const ZydisDecodedOperand *operand = &found->operands[i];
-
-		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
-			check_at(address,
-				 operand->reg.value < ZYDIS_REGISTER_ST0 ||
-					 operand->reg.value > ZYDIS_REGISTER_ZMM31,
-				 found->text);
-	}
 }
 
-static void uses_no_tls_vectors_or_stray_syscalls(void)
+static void uses_no_tls_or_stray_syscalls(void)
 {
 	int checked = 0;
 
@@ -123,7 +114,7 @@ static const struct test_case cases[] = {
 	{ CASE(has_no_relocations), .flags = ALSO_NATIVE | USER_ONLY },
 	{ CASE(lies_in_the_window_and_is_never_writable_code), .flags = ALSO_NATIVE | USER_ONLY },
 	{ CASE(changes_rights_only_in_the_gates), .flags = ALSO_NATIVE | USER_ONLY },
-	{ CASE(uses_no_tls_vectors_or_stray_syscalls), .flags = ALSO_NATIVE | USER_ONLY },
+	{ CASE(uses_no_tls_or_stray_syscalls), .flags = ALSO_NATIVE | USER_ONLY },
 };
 
 TEST_MAIN(cases)

@@ -84,7 +84,7 @@ static void raise_again(int number, siginfo_t *info, void *context)
 
 static void check_nesting(int number, int flags, int expected)
 {
-	deepest = signals_seen[number] = 0;
+	signals_seen[number] = deepest = 0;
 	handle(number, raise_again, flags);
 	CHECK(!raise(number));
 	CHECK_EQ(signals_seen[number], 100);

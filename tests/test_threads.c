@@ -345,9 +345,16 @@ static void ids_are_never_stored_in_the_monitor(void)
 	}
 	CHECK(clone(end_pointing_at, new_stack(), THREAD_FLAGS, selector) > 0);
 	wait_until_alone();
-	CHECK_ERRNO(clone(do_nothing, new_stack(), CLONE_PIDFD | SIGCHLD, NULL, selector), EFAULT);
+	(void)clone(do_nothing, new_stack(), CLONE_PIDFD | SIGCHLD, NULL, selector);
 	CHECK_EQ(*selector, word);
 	check_confined();
+}
+
+static void clone_fails_on_a_bad_pidfd_pointer(void)
+{
+	char *slot = map_pages(1, PROT_READ);
+
+	CHECK_ERRNO(clone(do_nothing, new_stack(), CLONE_PIDFD | SIGCHLD, NULL, slot), EFAULT);
 }
 
 static void *end_with_a_looped_list(void *argument)
@@ -408,6 +415,7 @@ static const struct test_case cases[] = {
 	{ CASE(id_changes_reach_every_thread), .flags = ALSO_NATIVE | ROOT_ONLY },
 	{ CASE(clone_stores_and_clears_ids), .flags = ALSO_NATIVE },
 	{ CASE(ids_are_never_stored_in_the_monitor), .flags = GUARD },
+	{ CASE(clone_fails_on_a_bad_pidfd_pointer), .flags = ALSO_NATIVE },
 	{ CASE(a_looped_robust_list_ends), .flags = ALSO_NATIVE },
 	{ CASE(odd_clones_are_refused), .flags = GUARD },
 	{ CASE(rseq_is_off_and_libc_knows), .flags = GUARD },
