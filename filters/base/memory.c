@@ -70,6 +70,17 @@ long memory_may_place(const struct call *call, unsigned long start, unsigned lon
 	return *vacant ? 0 : memory_may_change(call, start, end);
 }
 
+long memory_vacate(unsigned long start, unsigned long end)
+{
+	long error = code_withdraw(start, end);
+
+	for_each_region(region, start, end) {
+		region.attr.flags &= ~REGION_STABLE;
+		map_set(region.start, region.end, region.attr);
+	}
+	return error;
+}
+
 struct region_attr memory_attr(const struct domain *domain)
 {
 	return (struct region_attr){ .owner = domain->id, .key = domain->key };
@@ -160,7 +171,7 @@ static long choose_place(const struct call *call, unsigned long *start, unsigned
 		*flags |= MAP_FIXED_NOREPLACE;
 	if (error || (*flags & MAP_FIXED_NOREPLACE))
 		return error;
-	return code_withdraw(*start, end);
+	return memory_vacate(*start, end);
 }
 
 long memory_map(const struct call *call, struct region_attr attr)

@@ -17,6 +17,9 @@ long memory_may_change(const struct call *call, unsigned long start, unsigned lo
 long memory_may_place(const struct call *call, unsigned long start, unsigned long end,
 		      bool *vacant);
 
+/* Before a call that replaces [start, end), and may leave a hole there if it fails. */
+long memory_vacate(unsigned long start, unsigned long end);
+
 /* The attributes of plain memory that @domain maps. */
 struct region_attr memory_attr(const struct domain *domain);
 

@@ -40,7 +40,7 @@ static long move_to(const struct call *call, unsigned long from, unsigned long o
 	if (vacant && is_error(sys(mmap, to, size, PROT_NONE,
 				   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1)))
 		return replace ? deny(call, EPERM, "the target is not this domain's") : -EINVAL;
-	result = code_withdraw(to, to + size);
+	result = memory_vacate(to, to + size);
 	result = result ?: sys(mremap, from, old_size, size, flags, to);
 	if (vacant && is_error(result))
 		sys(munmap, to, size);

@@ -90,3 +90,4 @@ symbol gate_request
 	/* A restart goes back two bytes. */
 	jmp 1b
 2:	ret
+symbol gate_request_end

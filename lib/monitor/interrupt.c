@@ -145,7 +145,10 @@ bool interrupt_enter(struct frame *frame, u8 selector)
 		resume_monitor(thread, frame);
 		return false;
 	}
-	if (fault && !stepped && (in_syscall || in_exit || rip == (unsigned long)gate_die))
+	/* Anywhere else in a gate, registers may hold what was read with the monitor's rights. */
+	if (in_gate(rip, gate_begin, gate_end) && !stepped &&
+	    !in_gate(rip, gate_xrstor, gate_start) &&
+	    !in_gate(rip, gate_request, gate_request_end) && (fault || !(in_syscall || in_exit)))
 		die_in_monitor(frame);
 	adopt(thread, frame);
 	if (in_syscall && !fault)
