@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <libgen.h>
@@ -312,6 +313,8 @@ int run_cases(const struct test_case *cases, size_t count, int argc, char **argv
 	build = dirname(dirname(path));
 	if (argc != 3 || strcmp(argv[1], "--case") != 0)
 		return run_chosen(cases, count, argv + 1);
+	/* The loader goes on without a preload that it cannot open. */
+	CHECK(!getenv("LD_PRELOAD") || dlopen("libjenny.so", RTLD_LAZY | RTLD_NOLOAD));
 	for (size_t i = 0; i < count; i++) {
 		if (!strcmp(cases[i].name, argv[2])) {
 			cases[i].run();

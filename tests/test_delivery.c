@@ -333,6 +333,28 @@ static void sent_sigsys_swallows_no_trapped_call(void)
 	CHECK_EQ(counted, calls);
 }
 
+static void *flood_with(void *target)
+{
+	for (int i = 0; i < 25 * STORM; i++)
+		CHECK(!pthread_kill((pthread_t)target, plain_and_reserved[i % 3]));
+	finished = true;
+	return NULL;
+}
+
+/* Reserved signals are never really blocked, so each may nest in the monitor's handler. */
+static void a_flood_of_reserved_signals_is_survived(void)
+{
+	pid_t parent = getppid();
+
+	for (size_t i = 0; i < COUNT(plain_and_reserved); i++)
+		handle(plain_and_reserved[i], count_signal, 0);
+	start_thread(flood_with, (void *)pthread_self());
+	while (!finished)
+		CHECK_EQ(getppid(), parent);
+	for (size_t i = 0; i < COUNT(plain_and_reserved); i++)
+		CHECK(signals_seen[plain_and_reserved[i]] > 0);
+}
+
 /* If a call could start while a signal waits for the monitor's exit, a read would hang. */
 static void a_signal_just_before_a_call_is_not_held_up(void)
 {
@@ -365,6 +387,7 @@ static const struct test_case cases[] = {
 	{ CASE(queued_signals_keep_order_and_values), .flags = ALSO_NATIVE },
 	{ CASE(a_storm_loses_and_repeats_nothing), .flags = ALSO_NATIVE },
 	{ CASE(sent_sigsys_swallows_no_trapped_call), .flags = ALSO_NATIVE },
+	{ CASE(a_flood_of_reserved_signals_is_survived), .flags = ALSO_NATIVE },
 	{ CASE(a_signal_just_before_a_call_is_not_held_up), .flags = ALSO_NATIVE },
 };
 

@@ -158,6 +158,43 @@ static void raw_syscalls_are_judged_cold_and_hot(void)
 	check_confined();
 }
 
+static atomic_bool swaps_wanted, swapping;
+
+static void *swap_the_number(void *scratch)
+{
+	volatile long *number = (long *)((char *)scratch + SCRATCH_RAX);
+
+	while (!swaps_wanted)
+		__builtin_ia32_pause();
+	swapping = true;
+	while (swaps_wanted) {
+		*number = SYS_mprotect;
+		*number = SYS_getppid;
+	}
+	swapping = false;
+	return NULL;
+}
+
+/* Unjudged, the mprotect would give ENOMEM. */
+static void another_thread_cannot_swap_the_number(void)
+{
+	long parent = getppid();
+
+	start_thread(swap_the_number, *(void **)(thread_state() + THREAD_SCRATCH));
+	swaps_wanted = true;
+	while (!swapping)
+		__builtin_ia32_pause();
+	for (int i = 0; i < 500 * HOT; i++) {
+		long result = bare_syscall(SYS_getppid, WINDOW_END - PAGE, PAGE, PROT_NONE);
+
+		if (result != parent && result != -EPERM)
+			__builtin_trap(); /* a report would need syscalls that go unswapped */
+	}
+	swaps_wanted = false;
+	while (swapping)
+		__builtin_ia32_pause();
+}
+
 static void a_syscall_inside_another_instruction_is_judged(void)
 {
 	for (int i = 0; i < HOT; i++) {
@@ -357,6 +394,7 @@ static const struct test_case cases[] = {
 	{ CASE(single_stepping_never_shows_the_monitor), .flags = ALSO_NATIVE },
 	{ CASE(a_call_needs_no_stack), .flags = ALSO_NATIVE },
 	{ CASE(raw_syscalls_are_judged_cold_and_hot), .flags = GUARD },
+	{ CASE(another_thread_cannot_swap_the_number), .flags = GUARD },
 	{ CASE(a_syscall_inside_another_instruction_is_judged), .flags = GUARD },
 	{ CASE(high_bits_of_the_number_are_ignored), .flags = ALSO_NATIVE },
 	{ CASE(high_bits_hide_nothing), .flags = GUARD },

@@ -85,6 +85,25 @@ static void hints_never_land_in_the_window(void)
 	}
 }
 
+static void check_outside_window(const char *start, size_t size)
+{
+	CHECK(start == MAP_FAILED || start + size <= window || start >= (char *)WINDOW_END);
+}
+
+/* Once all else is taken, the kernel's own choice is a hole in the window. */
+static void a_full_address_space_spills_nothing_into_the_window(void)
+{
+	const size_t size = 1UL << 36;
+	char *page = map_pages(1, PROT_NONE), *start;
+	size_t total = 0;
+
+	for (; (start = mmap(NULL, size, PROT_NONE, ANONYMOUS, -1, 0)) != MAP_FAILED; total += size)
+		check_outside_window(start, size);
+	check_outside_window(mremap(page, PAGE, size, MREMAP_MAYMOVE), size);
+	/* What lies below the window is still there to be had. */
+	CHECK(total > 1UL << 46);
+}
+
 static void monitor_memory_is_closed(void)
 {
 	CHECK_EQ(read_fault(thread_state() + THREAD_REGS), SEGV_PKUERR);
@@ -354,6 +373,7 @@ static const struct test_case cases[] = {
 	{ CASE(lengths_are_rounded_up_before_the_check), .flags = GUARD },
 	{ CASE(lengths_that_wrap_are_refused), .flags = ALSO_NATIVE },
 	{ CASE(hints_never_land_in_the_window), .flags = GUARD },
+	{ CASE(a_full_address_space_spills_nothing_into_the_window), .flags = GUARD },
 	{ CASE(monitor_memory_is_closed), .flags = GUARD },
 	{ CASE(own_mappings_can_be_changed), .flags = ALSO_NATIVE },
 	{ CASE(malformed_calls_get_the_kernels_errors), .flags = ALSO_NATIVE },
