@@ -11,6 +11,7 @@
 #include "filters/base/memory.h"
 #include "monitor/config.h"
 #include "monitor/memory.h"
+#include "monitor/signal.h"
 #include "syscall/table.h"
 
 #define PROT_ACCESS (PROT_READ | PROT_WRITE | PROT_EXEC)
@@ -23,6 +24,7 @@
 	 MAP_DENYWRITE | MAP_EXECUTABLE | MAP_LOCKED | MAP_NORESERVE | MAP_POPULATE |              \
 	 MAP_NONBLOCK | MAP_STACK | MAP_HUGETLB | MAP_SYNC | 0x3fU << MAP_HUGE_SHIFT)
 #define HUGE_SHIFT_MIN 21U
+#define HUGE_PAGE_MAX BIT(30)
 
 static bool owns_range(const struct domain *domain, unsigned long start, unsigned long end)
 {
@@ -174,6 +176,26 @@ static long choose_place(const struct call *call, unsigned long *start, unsigned
 	return memory_vacate(*start, end);
 }
 
+long memory_leave_window(unsigned long start, unsigned long size)
+{
+	unsigned long step = max(size, HUGE_PAGE_MAX), to = WINDOW_START;
+	long result = -ENOMEM;
+
+	if (!touches_window(start, size))
+		return (long)start;
+	for (; is_error(result) && step < to - HUGE_PAGE_MAX; step += step / 2) {
+		to = round_down(to - step, HUGE_PAGE_MAX);
+		result = sys(mmap, to, size, PROT_NONE,
+			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1);
+	}
+	if (is_error(result))
+		return -ENOMEM;
+	result = sys(mremap, start, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, to);
+	if (is_error(result))
+		sys(munmap, to, size);
+	return result;
+}
+
 long memory_map(const struct call *call, struct region_attr attr)
 {
 	unsigned long start = call->arg[0], size = call->arg[1], unit;
@@ -208,9 +230,11 @@ long memory_map(const struct call *call, struct region_attr attr)
 	if (unit > PAGE_SIZE)
 		attr.flags |= REGION_HUGE;
 
-	if (touches_window(start, size))
-		result = -ENOMEM;
-	else if (attr.key)
+	result = memory_leave_window(start, size);
+	if (is_error(result))
+		return sys(munmap, start, size) ?: result;
+	start = result;
+	if (attr.key)
 		result = memory_protect(start, start + size, prot, attr) ?: result;
 	else
 		record(start, start + size, prot, attr);
@@ -223,6 +247,8 @@ long rule_mmap(struct call *call)
 {
 	long result;
 
+	if ((call->arg[3] & MAP_SHARED) && (call->arg[2] & PROT_WRITE))
+		signal_catch_fatal();
 	lock(&map_lock);
 	result = memory_map(call, memory_attr(call->domain));
 	unlock(&map_lock);

@@ -23,6 +23,9 @@ long memory_vacate(unsigned long start, unsigned long end);
 /* The attributes of plain memory that @domain maps. */
 struct region_attr memory_attr(const struct domain *domain);
 
+/* If the kernel chose a place in the window for a mapping, moves it below. Returns where. */
+long memory_leave_window(unsigned long start, unsigned long size);
+
 /* mmap() with the arguments in @call, for the owner and key in @attr. */
 long memory_map(const struct call *call, struct region_attr attr);
 long memory_unmap(const struct call *call, unsigned long start, unsigned long size);

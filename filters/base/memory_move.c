@@ -5,6 +5,7 @@
 #include "code/code.h"
 #include "filters/base/memory.h"
 #include "monitor/memory.h"
+#include "monitor/signal.h"
 #include "syscall/table.h"
 
 #define CODE_HISTORY (REGION_STABLE | REGION_COPIED | REGION_TEXT)
@@ -65,7 +66,8 @@ static long remap(const struct call *call, unsigned long old_size, unsigned long
 		result = sys(mremap, start, old_size, new_size, flags);
 	if (is_error(result))
 		return result;
-	if (touches_window(result, new_size))
+	result = memory_leave_window(result, new_size);
+	if (is_error(result))
 		fatal("stopped: the address space is full; unmap memory that is not needed");
 	map_set(start, start + old_size,
 		flags & MREMAP_DONTUNMAP ? attr : (struct region_attr){ 0 });
@@ -183,6 +185,7 @@ long rule_shmat(struct call *call)
 		return -EINVAL;
 	if (flags & SHM_EXEC)
 		return deny(call, EACCES, "shared memory cannot be executable");
+	signal_catch_fatal();
 	lock(&map_lock);
 	result = attach(call, (int)call->arg[0], flags);
 	unlock(&map_lock);

@@ -23,12 +23,20 @@ static bool is_handler(unsigned long handler)
 	return handler != (unsigned long)SIG_DFL && handler != (unsigned long)SIG_IGN;
 }
 
+static bool must_catch(int signal, const struct kernel_sigaction *action)
+{
+	return is_handler(action->handler) || signal_is_reserved(signal) ||
+	       (current()->process->catches_fatal && action->handler == (unsigned long)SIG_DFL &&
+		(SIGNALS_FATAL & ~SIGNALS_UNBLOCKABLE & SIGNAL_BIT(signal)));
+}
+
 /* Never SA_NODEFER for a signal that can be queued: a thread has one slot for each. */
 static long install(int signal, const struct kernel_sigaction *action)
 {
 	bool handled = is_handler(action->handler), reserved = signal_is_reserved(signal);
 
-	real_action.handler = handled || reserved ? (unsigned long)gate_signal : action->handler;
+	real_action.handler =
+		must_catch(signal, action) ? (unsigned long)gate_signal : action->handler;
 	real_action.flags = SA_SIGINFO | SA_ONSTACK | SA_RESTORER | (reserved ? SA_NODEFER : 0) |
 			    (action->flags & (SA_NOCLDSTOP | SA_NOCLDWAIT | SA_RESTART)) |
 			    (handled ? 0 : SA_RESTART);
@@ -52,6 +60,21 @@ void signal_init(u64 caught, u64 ignored, u64 cookie)
 			fatal("cannot start: the handler of signal %d cannot be set; allow rt_sigaction in the seccomp profile",
 			      signal);
 	}
+}
+
+void signal_catch_fatal(void)
+{
+	struct process *process = current()->process;
+
+	/* The first process of a namespace does not die of such signals. */
+	if (process->catches_fatal || process->pid == 1)
+		return;
+	lock(&actions_lock);
+	process->catches_fatal = true;
+	for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
+		if (must_catch(signal, &process->actions[signal].sa))
+			install(signal, &process->actions[signal].sa);
+	unlock(&actions_lock);
 }
 
 static long replace(int signal, const struct kernel_sigaction *action, int owner)

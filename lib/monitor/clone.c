@@ -150,6 +150,7 @@ static long clone_vfork(struct birth *birth)
 	if (!process)
 		return id;
 	process->threads = 1;
+	process->catches_fatal = current()->process->catches_fatal;
 	process->fds = fd_table_create(current()->process->fds);
 	for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
 		process->actions[signal] = signal_get_action(signal);
@@ -194,6 +195,9 @@ static long clone_any(struct birth *birth)
 	if (((flags & CLONE_PIDFD) && (flags & CLONE_PARENT_SETTID)) ||
 	    (flags & CSIGNAL) > SIGNAL_COUNT)
 		return -EINVAL;
+	if ((flags & CLONE_PIDFD) &&
+	    caller_write(call, birth->parent_tid, &(int){ -1 }, sizeof(int)))
+		return -EFAULT;
 	if (flags & NAMESPACES)
 		return deny(call, EPERM, "namespaces would change what paths and ids mean");
 	if (((flags & CLONE_SETTLS) && birth->tls >= USER_END) || call->domain != current()->domain)

@@ -52,7 +52,7 @@ static void raise_again(const struct signal_info *info)
 	sys(rt_tgsigqueueinfo, thread->process->pid, thread->tid, info->signal, &whole.info);
 }
 
-/* The default action of a reserved signal, with the exit status that goes with it. */
+/* The default action of a fatal signal, with the exit status that goes with it. */
 static _Noreturn void die_by(int signal)
 {
 	const struct thread *thread = current();
@@ -61,6 +61,7 @@ static _Noreturn void die_by(int signal)
 	process_abandon_mutexes();
 	sys(rt_sigaction, signal, &action, NULL, sizeof(u64));
 	sys(tgkill, thread->process->pid, thread->tid, signal);
+	sys(rt_sigprocmask, SIG_UNBLOCK, &(u64){ SIGNAL_BIT(signal) }, NULL, sizeof(u64));
 	/* The first process of a namespace cannot signal itself to death. */
 	for (;;)
 		sys(exit_group, 128 + signal);
@@ -125,7 +126,8 @@ static void deliver(const struct signal_info *info)
 
 	if (reserved && (mask_in_force(signals) & SIGNAL_BIT(info->signal)))
 		signals->held |= SIGNAL_BIT(info->signal);
-	else if (action.sa.handler == (unsigned long)SIG_DFL && reserved)
+	else if (action.sa.handler == (unsigned long)SIG_DFL &&
+		 (SIGNALS_FATAL & SIGNAL_BIT(info->signal)))
 		die_by(info->signal);
 	else if (action.sa.handler == (unsigned long)SIG_DFL)
 		raise_again(info);

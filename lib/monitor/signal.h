@@ -6,9 +6,18 @@
 #include "syscall/call.h"
 
 #define SIGNALS_UNBLOCKABLE (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP))
+#define SIGNALS_FATAL                                                                              \
+	~(SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH) |  \
+	  SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU))
 
 /* Takes over the process's actions; @caught and @ignored say which are not the default. */
 void signal_init(u64 caught, u64 ignored, u64 cookie);
+
+/*
+ * From now on the monitor sees a fatal signal before the process dies of it. Other processes
+ * may wait for a robust mutex in shared memory, which only the monitor can mark.
+ */
+void signal_catch_fatal(void);
 
 /* Stores the old action in @old, then installs @action unless it is NULL. */
 long signal_set_action(const struct call *call, int signal, const struct kernel_sigaction *action,

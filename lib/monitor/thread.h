@@ -40,6 +40,7 @@ static inline unsigned long flags_with_status(unsigned long flags, unsigned long
 struct process {
 	int pid;
 	int threads;
+	bool catches_fatal;
 	struct fd_table *fds;
 	struct signal_action actions[SIGNAL_COUNT + 1];
 };
