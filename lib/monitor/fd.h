@@ -16,7 +16,10 @@ struct fd_table;
 struct fd_table *fd_table_create(const struct fd_table *original);
 void fd_table_free(struct fd_table *table);
 
-/* In a fork child: drops the pins of the threads that are gone. */
+/*
+ * Every new process calls this before domain code runs, a vfork child too. It drops the pins of
+ * other threads, and what they made untrue while the kernel copied its own table.
+ */
 void fd_table_after_fork(struct fd_table *table);
 
 /* The kernel has just made @fd for @domain. Returns @fd, and lets a negative errno through. */
@@ -56,8 +59,11 @@ bool fd_is_ordinary(int fd);
 /* Closes @fd, at once or when its last pin goes. Returns what close() would. */
 long fd_close(const struct domain *domain, int fd);
 
-/* The lowest number from @fd on that has ever been recorded as open or pinned, or -1. */
-int fd_next(unsigned int fd);
+/* Whether some domain holds @fd. */
+bool fd_is_open(int fd);
+
+/* No descriptor from this number on has been recorded. */
+unsigned int fd_limit(void);
 
 /*
  * Brackets a call that replaces @fd, or the working directory. fd_lock() returns 0, -EBADF,
@@ -65,5 +71,8 @@ int fd_next(unsigned int fd);
  */
 int fd_lock(const struct domain *domain, int fd);
 void fd_unlock(const struct domain *domain, int fd, bool replaced);
+
+/* Sleeps briefly, for a caller that fd_lock() turned away. */
+void fd_pause(void);
 
 #endif
