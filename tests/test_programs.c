@@ -116,15 +116,20 @@ static void launcher_confines(void)
 	CHECK_EQ(shell("%s %s", getenv("LAUNCHER"), probe), 1);
 }
 
-/* The case itself runs unconfined, and learns its row from the environment. */
+static void stay_unconfined(void)
+{
+	unsetenv("LD_PRELOAD");
+}
+
+/* A case learns its row from the environment. */
 static struct test_case make_case(const struct launcher *launcher, const char *name, size_t row,
 				  void (*function)(void))
 {
-	struct test_case test = { .run = function, .env = { "LD_PRELOAD=" }, .seconds = 30 };
+	struct test_case test = { .run = function, .setup = stay_unconfined, .seconds = 30 };
 
 	CHECK(asprintf((char **)&test.name, "%s_%s", name, launcher->name) > 0);
-	CHECK(asprintf((char **)&test.env[1], "LAUNCHER=%s", launcher->prefix) > 0);
-	CHECK(asprintf((char **)&test.env[2], "PROGRAM=%zu", row) > 0);
+	CHECK(asprintf((char **)&test.env[0], "LAUNCHER=%s", launcher->prefix) > 0);
+	CHECK(asprintf((char **)&test.env[1], "PROGRAM=%zu", row) > 0);
 	return test;
 }
 
