@@ -1,14 +1,16 @@
 /*
  * The image is its own ELF file, mapped flat at WINDOW_START. It has no initialised data, so
- * the running copy never differs from the file.
+ * the running copy never differs from the file, and exec can write it out again as the stub.
+ * loader/handover.h knows the order of the segments.
  */
-ENTRY(gate_begin)
+ENTRY(gate_stub)
 PHDRS {
 	header PT_LOAD FILEHDR PHDRS FLAGS(4);
 	text PT_LOAD FLAGS(5);
 	rodata PT_LOAD FLAGS(4);
 	bss PT_LOAD FLAGS(6);
 	stack PT_GNU_STACK FLAGS(6);
+	handover PT_NULL;
 }
 SECTIONS {
 	. = 0x680000000000 + SIZEOF_HEADERS;
@@ -24,6 +26,7 @@ SECTIONS {
 	.rodata : {
 		image_rodata = .;
 		*(.rodata .rodata.* .data.rel.ro .data.rel.ro.* .got .got.plt)
+		. = ALIGN(4096);
 	} :rodata
 	.data : { *(.data .data.*) }
 	. = ALIGN(4096);

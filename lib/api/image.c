@@ -8,22 +8,16 @@
 
 #include "api/image.h"
 #include "gate/layout.h"
+#include "loader/handover.h"
 
 #define RSEQ_AREA_MIN 32
 
 __asm__(".pushsection .rodata\n"
 	".balign 64\n"
-	"image: .incbin \"" MONITOR_IMAGE "\"\n"
+	".globl monitor_image\n"
+	".hidden monitor_image\n"
+	"monitor_image: .incbin \"" MONITOR_IMAGE "\"\n"
 	".popsection");
-extern const Elf64_Ehdr image[] __attribute__((visibility("hidden")));
-
-/* In the order of monitor.lds. */
-enum {
-	HEADER,
-	TEXT,
-	RODATA,
-	BSS
-};
 
 __attribute__((target("fsgsbase"))) bool image_is_running(void)
 {
@@ -33,9 +27,9 @@ __attribute__((target("fsgsbase"))) bool image_is_running(void)
 
 const char *image_start(struct start_request *request)
 {
-	const Elf64_Phdr *segments = (const void *)((const char *)image + image->e_phoff);
-	size_t size = segments[BSS].p_vaddr + segments[BSS].p_memsz - WINDOW_START;
-	size_t file_size = segments[RODATA].p_offset + segments[RODATA].p_filesz;
+	const Elf64_Phdr *segments = (const Elf64_Phdr *)(monitor_image + 1);
+	size_t size = segments[IMAGE_BSS].p_vaddr + segments[IMAGE_BSS].p_memsz - WINDOW_START;
+	size_t file_size = segments[IMAGE_RODATA].p_offset + segments[IMAGE_RODATA].p_filesz;
 	char *window = mmap((void *)WINDOW_START, size, PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
 	const char *why = "memory cannot be made executable; allow that for this process";
@@ -43,7 +37,7 @@ const char *image_start(struct start_request *request)
 	if (window == MAP_FAILED)
 		return "the monitor's addresses are in use or memory is short; start Jenny earlier";
 	madvise(window, file_size, MADV_POPULATE_WRITE);
-	memcpy(window, image, file_size);
+	memcpy(window, monitor_image, file_size);
 
 	request->signal_frame_size = getauxval(AT_MINSIGSTKSZ);
 	request->hardware = getauxval(AT_HWCAP2);
@@ -52,7 +46,7 @@ const char *image_start(struct start_request *request)
 		request->rseq_size = __rseq_size < RSEQ_AREA_MIN ? RSEQ_AREA_MIN : __rseq_size;
 		request->rseq_signature = RSEQ_SIG;
 	}
-	if (!mprotect((void *)segments[TEXT].p_vaddr, segments[TEXT].p_memsz,
+	if (!mprotect((void *)segments[IMAGE_TEXT].p_vaddr, segments[IMAGE_TEXT].p_memsz,
 		      PROT_READ | PROT_EXEC))
 		why = ((start_function *)GATE_START)(request);
 	if (why) {

@@ -1,7 +1,11 @@
 #ifndef JENNY_IMAGE_H
 #define JENNY_IMAGE_H
 
+#include <elf.h>
+
 #include "monitor/start.h"
+
+extern const Elf64_Ehdr monitor_image[] __attribute__((visibility("hidden")));
 
 /* Whether a monitor already runs in this process. */
 bool image_is_running(void);

@@ -32,6 +32,7 @@ extern const char gate_exit[], gate_exit_closed[], gate_exit_end[];
 extern const char gate_signal[], gate_signal_open[];
 extern const char gate_call_check[], gate_call_returned[], gate_call_restart[];
 extern const char gate_access[], gate_access_end[], gate_access_fault[];
+extern const char gate_empty_string[];
 extern const char image_rodata[], image_bss[], image_end[];
 #pragma GCC visibility pop
 

@@ -1,13 +1,253 @@
-#include "syscall/call.h"
-#include "syscall/table.h"
+/* The old program's half of exec: checks the target, and has the kernel execute the stub. */
+#include "loader/exec.h"
+#include "gate/gate.h"
+#include "loader/exe.h"
+#include "loader/target.h"
+#include "monitor/fd.h"
+#include "monitor/memory.h"
+#include "monitor/signal.h"
+#include "syscall/args.h"
+
+/* The kernel takes at most 6 MB of arguments, their addresses included. */
+#define ARGUMENTS_MAX (6 * BIT(20) / sizeof(long))
+
+struct exec {
+	struct call *call;
+	int directory, flags;
+	unsigned long argv, envp;
+	struct target target;
+	struct handover handover;
+};
+
+/* Makes a descriptor through the rules, as the caller, and pins it. */
+static long obtain(struct call *call)
+{
+	long fd = syscall_run(call);
+
+	return fd < 0 ? fd : fd_pin(call->domain, (int)fd) ?: fd;
+}
+
+static long open_at(const struct call *call, int directory, const char *path, int flags)
+{
+	size_t size = strlen(path) + 1;
+	char *copy = call_alloc(size);
+
+	if (!copy)
+		return -ENOMEM;
+	memcpy(copy, path, size);
+	return obtain(&(struct call){
+		.domain = call->domain,
+		.nr = __NR_openat,
+		.arg = { directory, (unsigned long)copy, TARGET_OPEN_FLAGS | flags },
+		.copied = BIT(1),
+	});
+}
+
+/* Any chain of links may end in /proc/self/exe. */
+static long past_stub(const struct call *call, long fd)
+{
+	if (fd < 0 || !exe_is_stub((int)fd))
+		return fd;
+	fd_release((int)fd);
+	return open_at(call, AT_FDCWD, "/proc/self/exe", 0);
+}
+
+static long open_named(const struct target *target, const char *path)
+{
+	return past_stub(target->context, open_at(target->context, AT_FDCWD, path, 0));
+}
+
+static long open_again(const struct call *call, int fd)
+{
+	long flags = sys(fcntl, fd, F_GETFL);
+	char path[sizeof("/proc/thread-self/fd/2147483647")];
+
+	if (fd == AT_FDCWD)
+		return -EACCES;
+	if (flags < 0 || !(flags & O_PATH))
+		return obtain(&(struct call){
+			.domain = call->domain,
+			.nr = __NR_fcntl,
+			.arg = { fd, F_DUPFD_CLOEXEC },
+		});
+	format(path, sizeof(path), "/proc/thread-self/fd/%d", fd);
+	return open_at(call, AT_FDCWD, path, 0);
+}
+
+/* Also gives the file the name that the kernel would. */
+static long open_first(struct exec *exec, const char *path)
+{
+	char *name = exec->handover.path;
+	int directory = exec->directory;
+	size_t used = 0;
+
+	if (directory != AT_FDCWD && *path != '/') {
+		used = format(name, HANDOVER_PATH_MAX, "/dev/fd/%d%s", directory, *path ? "/" : "");
+		exec->target.path_is_lost = sys(fcntl, directory, F_GETFD) == FD_CLOEXEC;
+	}
+	memcpy(name + used, path, strlen(path) + 1);
+	if (!*path && (exec->flags & AT_EMPTY_PATH))
+		return open_again(exec->call, directory);
+	return open_at(exec->call, directory, path,
+		       exec->flags & AT_SYMLINK_NOFOLLOW ? O_NOFOLLOW : 0);
+}
+
+static long count_arguments(const struct exec *exec)
+{
+	unsigned long word = exec->argv;
+	size_t count = 0;
+
+	for (; word; count += word != 0) {
+		if (count > ARGUMENTS_MAX)
+			return -E2BIG;
+		if (caller_read(exec->call, &word, exec->argv + count * sizeof(word), sizeof(word)))
+			return -EFAULT;
+	}
+	return (long)count;
+}
+
+/*
+ * The kernel reads the new array with the caller's rights alone, so it lies under the caller's
+ * key. The monitor never reads it back.
+ */
+static long rewrite_arguments(struct exec *exec)
+{
+	const struct target *target = &exec->target;
+	long count = count_arguments(exec);
+	size_t kept, size;
+	char **argv, *text;
+
+	if (count < 0)
+		return count;
+	kept = count ? count - 1 : 0;
+	size = (target->word_count + kept + 1) * sizeof(*argv);
+	argv = pages_alloc(size + sizeof(target->heads) + HANDOVER_PATH_MAX,
+			   exec->call->domain->key);
+	if (!argv)
+		return -ENOMEM;
+	current()->exec_pages = argv;
+	current()->exec_size = size + sizeof(target->heads) + HANDOVER_PATH_MAX;
+
+	text = (char *)argv + size;
+	for (int i = 0; i < target->word_count; i++) {
+		size = strlen(target->words[i]) + 1;
+		argv[i] = memcpy(text, target->words[i], size);
+		text += size;
+	}
+	count = caller_read(exec->call, argv + target->word_count, exec->argv + sizeof(*argv),
+			    kept * sizeof(*argv));
+	exec->argv = (unsigned long)argv;
+	return count;
+}
+
+void exec_clean_up(struct thread *thread)
+{
+	if (thread->exec_pages)
+		pages_free(thread->exec_pages, thread->exec_size);
+	thread->exec_pages = NULL;
+}
+
+static long write_stub(struct exec *exec, int fd)
+{
+	const struct signal_state *signals = &current()->signals;
+	struct handover *handover = &exec->handover;
+
+	handover->config = config;
+	if (exec->flags & EXEC_GUARDED)
+		handover->config.guard_calls = handover->config.guard_code = true;
+	handover->mask = signals->mask;
+	handover->held = signals->held;
+	for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
+		if (signal_get_action(signal).sa.handler == (unsigned long)SIG_IGN)
+			handover->ignored |= SIGNAL_BIT(signal);
+	handover->program = exec->target.program;
+	handover->interpreter = exec->target.interpreter;
+	handover->policy_size = config_policy.size;
+	return handover_write(fd, (const Elf64_Ehdr *)WINDOW_START, handover, config_policy.data);
+}
+
+/* No lock is held, and nothing is copied: the kernel follows the arrays as the caller. */
+static long execute(struct exec *exec, bool rehearsal)
+{
+	long fd = fd_hold(handover_create()), error;
+	const struct call call = {
+		.domain = exec->call->domain,
+		.nr = __NR_execveat,
+		.arg = { fd, (unsigned long)gate_empty_string, exec->argv, exec->envp,
+			 AT_EMPTY_PATH },
+	};
+
+	if (fd < 0)
+		return fd;
+	error = rehearsal ? handover_write_nothing((int)fd) : write_stub(exec, (int)fd);
+	/* The stub takes signals only once it can handle them. */
+	error = error ?: signal_block_all();
+	if (!error && !rehearsal && process_holds_mutexes())
+		process_abandon_mutexes();
+	error = error ?: caller_syscall(&call);
+	signal_restore_mask();
+	fd_release((int)fd);
+	return error;
+}
+
+static long run_target(struct exec *exec)
+{
+	long error = exec->target.word_count ? rewrite_arguments(exec) : 0;
+
+	/* Giving up a mutex cannot be undone, so bad arguments must show before that. */
+	if (!error && process_holds_mutexes())
+		error = execute(exec, true);
+	if (!error || error == -ENOEXEC)
+		error = execute(exec, false);
+	exec_clean_up(current());
+	return error;
+}
+
+/* The path is argument @first, and the two arrays follow it. */
+static long exec_at(struct call *call, int directory, int first, int flags)
+{
+	struct exec exec = {
+		.call = call,
+		.directory = directory,
+		.flags = flags,
+		.argv = call->arg[first + 1],
+		.envp = call->arg[first + 2],
+		.target = { .open = open_named,
+			    .close = fd_release,
+			    .context = call,
+			    .path = exec.handover.path },
+	};
+	char path[PATH_MAX];
+	long fd, error;
+
+	if (flags & ~(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | EXEC_GUARDED))
+		return -EINVAL;
+	error = args_read_path(call, first, path);
+	if (error < 0)
+		return error;
+	if (!domain_is_top(call->domain) || call->domain != current()->domain)
+		return deny(call, EPERM, "only the top domain can replace the program");
+	fd = past_stub(call, open_first(&exec, path));
+	/* As in the kernel, a bad array shows after the file's mode and before its contents. */
+	if (fd >= 0 && exec.argv >= USER_END) {
+		error = target_check((int)fd) ?: -EFAULT;
+		fd_release((int)fd);
+		return error;
+	}
+	error = target_open(&exec.target, fd);
+	if (error)
+		return error;
+	error = run_target(&exec);
+	target_close(&exec.target);
+	return error;
+}
 
 long rule_execve(struct call *call)
 {
-	say("execve refused: the new program would run without the monitor");
-	return deny(call, EPERM, "exec would remove the monitor");
+	return exec_at(call, AT_FDCWD, 0, 0);
 }
 
 long rule_execveat(struct call *call)
 {
-	return rule_execve(call);
+	return exec_at(call, (int)call->arg[0], 1, (int)call->arg[4]);
 }

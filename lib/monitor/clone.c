@@ -3,6 +3,7 @@
 #include <linux/sched.h>
 
 #include "gate/gate.h"
+#include "loader/exec.h"
 #include "mechanism/mechanism.h"
 #include "monitor/fd.h"
 #include "monitor/memory.h"
@@ -137,6 +138,7 @@ static long run_vfork_child(struct birth *birth, struct process *process)
 	id = finish_parent(birth, id, pidfd);
 	/* An exec leaves the id in use, but the child has let go of this memory. */
 	child->tid = 0;
+	exec_clean_up(child);
 	thread_retire(child);
 	return id;
 }

@@ -21,4 +21,10 @@ struct config {
 
 extern struct config config;
 
+/* Opaque bytes in the monitor's memory that cross every exec unchanged. */
+extern struct config_policy {
+	const void *data;
+	size_t size;
+} config_policy;
+
 #endif

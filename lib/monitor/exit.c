@@ -59,6 +59,21 @@ void process_abandon_mutexes(void)
 	unlock(&threads_lock);
 }
 
+bool process_holds_mutexes(void)
+{
+	const struct call call = { .domain = root_domain };
+	struct robust_list_head head;
+	bool holds = false;
+
+	lock(&threads_lock);
+	for_each_thread(thread)
+		if (thread->process == current()->process && thread->robust_list &&
+		    !caller_read(&call, &head, thread->robust_list, sizeof(head)))
+			holds |= (unsigned long)head.list.next != thread->robust_list;
+	unlock(&threads_lock);
+	return holds;
+}
+
 long rule_exit(struct call *call)
 {
 	struct thread *thread = current();

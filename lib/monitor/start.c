@@ -1,4 +1,4 @@
-/* Takes over a running process, which becomes the root domain. */
+/* Takes over a running process or a fresh stub, which becomes the root domain. */
 #include <asm/hwcap2.h>
 #include <asm/prctl.h>
 #include <linux/prctl.h>
@@ -9,6 +9,7 @@
 #include "code/code.h"
 #include "filters/base/rules.h"
 #include "gate/gate.h"
+#include "loader/launch.h"
 #include "mechanism/mechanism.h"
 #include "monitor/config.h"
 #include "monitor/fd.h"
@@ -24,8 +25,10 @@ struct start_caller {
 };
 
 const char *start_in_place(const struct start_request *request, const struct start_caller *caller);
+_Noreturn void start_loaded(const unsigned long *stack);
 
 struct config config;
+struct config_policy config_policy;
 static struct process first_process;
 
 static bool kernel_is_recent(void)
@@ -59,17 +62,28 @@ static const char *claim_keys(void)
 	return NULL;
 }
 
-static const char *check_host(const struct start_request *request, struct survey *survey)
+/* Without a type nothing is mapped, but the kernel looks for an overlap first. */
+static const char *check_window(const void *used)
+{
+	unsigned long start = round_up((unsigned long)used, PAGE_SIZE);
+
+	if (sys(mmap, start, WINDOW_END - start, PROT_NONE, MAP_ANONYMOUS | MAP_FIXED_NOREPLACE,
+		-1) != -EEXIST)
+		return NULL;
+	return "the monitor's addresses are in use; start Jenny earlier, or lower ulimit -s";
+}
+
+static const char *check_host(const char *mechanism, unsigned long hardware, struct survey *survey)
 {
 	if (!kernel_is_recent())
 		return "this kernel cannot deliver signals on a protected stack; use Linux 6.12 or later";
-	if (!(request->hardware & HWCAP2_FSGSBASE))
+	if (!(hardware & HWCAP2_FSGSBASE))
 		return "FSGSBASE is switched off; boot without nofsgsbase";
 	if (!survey_process(survey))
 		return "/proc/self/status cannot be read; mount procfs on /proc";
 	if (survey->threads > 1)
 		return "the process already has threads; start Jenny before the first one";
-	return mechanism_choose(request->mechanism) ?: claim_keys();
+	return mechanism_choose(mechanism) ?: claim_keys();
 }
 
 /* A second line of defence. Older headers lack the number. */
@@ -78,20 +92,22 @@ static void seal(unsigned long start, unsigned long size)
 	raw_syscall((long)start, (long)size, 0, 0, 0, 0, NR_mseal);
 }
 
+static void protect(const void *start, const void *end, int prot, int key)
+{
+	if (sys(pkey_mprotect, start, end - start, prot, key))
+		fatal("cannot start: the monitor cannot protect itself; allow pkey_mprotect in the seccomp profile");
+}
+
 static void protect_image(void)
 {
-	unsigned long text = (unsigned long)gate_begin, rodata = (unsigned long)image_rodata;
-	unsigned long bss = (unsigned long)image_bss;
-
+	protect((void *)WINDOW_START, gate_begin, PROT_READ, KEY_MONITOR);
 	/* Domains may read the gates' page, as unwinders do; a key never limits execution. */
-	if (sys(pkey_mprotect, WINDOW_START, text - WINDOW_START, PROT_READ, KEY_MONITOR) ||
-	    sys(pkey_mprotect, text, rodata - text, PROT_READ | PROT_EXEC, KEY_PUBLIC) ||
-	    sys(pkey_mprotect, rodata, bss - rodata, PROT_READ, KEY_MONITOR) ||
-	    sys(pkey_mprotect, bss, image_end - image_bss, PROT_READ | PROT_WRITE, KEY_MONITOR))
-		fatal("cannot start: the monitor cannot protect itself; allow pkey_mprotect in the seccomp profile");
+	protect(gate_begin, image_rodata, PROT_READ | PROT_EXEC, KEY_PUBLIC);
+	protect(image_rodata, image_bss, PROT_READ, KEY_MONITOR);
+	protect(image_bss, image_end, PROT_READ | PROT_WRITE, KEY_MONITOR);
 	if (code_has_hit(gate_end, image_rodata - gate_end))
 		fatal("cannot start: the monitor's own code could change keys; rebuild it with other compiler flags");
-	seal(WINDOW_START, bss - WINDOW_START);
+	seal(WINDOW_START, (unsigned long)image_bss - WINDOW_START);
 }
 
 /* Occupies what the kernel would let the process map there, so that it never picks it. */
@@ -126,23 +142,19 @@ static void unregister_rseq(const struct start_request *request)
 		fatal("cannot start: restartable sequences are in use; set GLIBC_TUNABLES=glibc.pthread.rseq=0");
 }
 
-static void take_over_thread(struct thread *thread)
+/* What libc has registered with the kernel. A stub starts with none of it. */
+static void take_over_thread(struct thread *thread, const stack_t *altstack)
 {
-	stack_t altstack;
 	size_t size;
 
-	sys(sigaltstack, NULL, &altstack);
-	thread_adopt(thread);
-	signal_set_altstack(&altstack);
-	first_process.pid = thread->tid;
-	first_process.threads = 1;
+	signal_set_altstack(altstack);
 	sys(get_robust_list, 0, &thread->robust_list, &size);
 	sys(set_robust_list, NULL, sizeof(void *[3]));
 	sys(prctl, PR_GET_TID_ADDRESS, &thread->clear_tid);
 	sys(set_tid_address, NULL);
 }
 
-static struct thread *first_thread(size_t frame_size)
+static void first_thread(size_t frame_size)
 {
 	/* Locks count themselves in the current thread, so one must stand in until then. */
 	static struct thread stand_in;
@@ -156,16 +168,52 @@ static struct thread *first_thread(size_t frame_size)
 	first_process.fds = fd_table_create(NULL);
 	if (!thread || !first_process.fds)
 		fatal("cannot start: out of memory; raise the process's memory limit");
-	take_over_thread(thread);
-	return thread;
+	thread_adopt(thread);
+	first_process.pid = thread->tid;
+	first_process.threads = 1;
+}
+
+/* With all signals blocked. Returns a random number for the caller's use. */
+static u64 take_over_process(const struct survey *survey, size_t frame_size)
+{
+	u64 random[3];
+
+	if (sys(getrandom, random, sizeof(random), 0) != sizeof(random))
+		fatal("cannot start: no random numbers; allow getrandom in the seccomp profile");
+	first_thread(frame_size);
+	protect_image();
+	map_seed(random[0]);
+	lock(&map_lock);
+	reserve_low_range();
+	survey_memory();
+	unlock(&map_lock);
+	signal_init(survey->caught, survey->ignored, random[1]);
+	/* This stack may be the program's. */
+	WRITE_ONCE(random[0], 0);
+	WRITE_ONCE(random[1], 0);
+	return random[2];
+}
+
+static _Noreturn void enter_program(struct regs regs, u64 mask)
+{
+	struct thread *thread = current();
+
+	if (config.guard_calls)
+		base_rules_init();
+	mechanism_arm();
+	thread->signals.mask = mask;
+	thread->signals.kernel_mask_stale = true;
+	thread->regs = regs;
+	gate_resume();
 }
 
 const char *start_in_place(const struct start_request *request, const struct start_caller *caller)
 {
 	struct survey survey;
-	const char *why = check_host(request, &survey);
-	struct thread *thread;
-	u64 all = ~0UL, mask, random[2];
+	const char *why = check_window(image_end) ?:
+				  check_host(request->mechanism, request->hardware, &survey);
+	u64 all = ~0UL, mask;
+	stack_t altstack;
 
 	if (why)
 		return why;
@@ -174,37 +222,59 @@ const char *start_in_place(const struct start_request *request, const struct sta
 	config.guard_code = request->guard_code;
 	config.log_denials = request->log_denials;
 	config.privileged = survey.privileged;
-	if (sys(getrandom, random, sizeof(random), 0) != sizeof(random))
-		fatal("cannot start: no random numbers; allow getrandom in the seccomp profile");
-
-	thread = first_thread(request->signal_frame_size);
-	protect_image();
-	map_seed(random[0]);
-	unregister_rseq(request);
 	code_identify_decoder();
-	lock(&map_lock);
-	reserve_low_range();
-	survey_memory();
-	unlock(&map_lock);
-	signal_init(survey.caught, survey.ignored, random[1]);
-	/* This stack is the program's. */
-	WRITE_ONCE(random[0], 0);
-	WRITE_ONCE(random[1], 0);
-	if (config.guard_calls)
-		base_rules_init();
-	mechanism_arm();
+	unregister_rseq(request);
+	sys(sigaltstack, NULL, &altstack);
+	take_over_process(&survey, request->signal_frame_size);
+	take_over_thread(current(), &altstack);
+	enter_program(
+		(struct regs){
+			.r12 = caller->r12,
+			.r13 = caller->r13,
+			.r14 = caller->r14,
+			.r15 = caller->r15,
+			.rbp = caller->rbp,
+			.rbx = caller->rbx,
+			.rip = caller->rip,
+			.rsp = (unsigned long)(caller + 1),
+		},
+		mask);
+}
 
-	thread->signals.mask = mask;
-	thread->signals.kernel_mask_stale = true;
-	thread->regs = (struct regs){
-		.r12 = caller->r12,
-		.r13 = caller->r13,
-		.r14 = caller->r14,
-		.r15 = caller->r15,
-		.rbp = caller->rbp,
-		.rbx = caller->rbx,
-		.rip = caller->rip,
-		.rsp = (unsigned long)(caller + 1),
-	};
-	gate_resume();
+static const char *accept_handover(const struct handover *handover, const unsigned long *stack,
+				   struct survey *survey)
+{
+	const char *why;
+
+	config = handover->config;
+	config_policy = (struct config_policy){ handover->policy, handover->policy_size };
+	if (!handover->mechanism[0]) {
+		*survey = (struct survey){ .ignored = handover->ignored };
+		return claim_keys();
+	}
+	why = check_host(handover->mechanism, launch_aux(stack, AT_HWCAP2), survey);
+	config.privileged = survey->privileged;
+	code_identify_decoder();
+	return why;
+}
+
+/* The kernel has just executed the stub, with all signals blocked. */
+void start_loaded(const unsigned long *stack)
+{
+	const struct handover *handover = (const struct handover *)image_end;
+	struct survey survey = { 0 };
+	const char *end = handover->policy + handover->policy_size;
+	const char *why = check_window(end) ?: accept_handover(handover, stack, &survey);
+	u64 random;
+
+	if (why)
+		fatal("cannot start: %s", why);
+	protect(handover, end, PROT_READ, KEY_MONITOR);
+	random = take_over_process(&survey, launch_aux(stack, AT_MINSIGSTKSZ));
+	for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
+		if (handover->held & SIGNAL_BIT(signal))
+			current()->signals.queue[signal].signal = signal;
+	current()->signals.held = handover->held;
+	current()->exact_exit = true;
+	enter_program(launch(handover, stack, random), handover->mask);
 }

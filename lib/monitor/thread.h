@@ -70,6 +70,8 @@ struct thread {
 	char *args; /* ARGS_SIZE bytes under KEY_ARGS */
 	size_t args_used;
 	unsigned long clear_tid, robust_list;
+	void *exec_pages; /* see exec_clean_up() */
+	size_t exec_size;
 	struct signal_state signals;
 };
 
@@ -111,6 +113,7 @@ void thread_abandon_mutexes(struct thread *thread);
 
 /* Marks the robust mutexes of every thread of this process, which is about to end. */
 void process_abandon_mutexes(void);
+bool process_holds_mutexes(void);
 
 static inline struct thread *current(void)
 {

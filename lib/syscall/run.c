@@ -6,6 +6,7 @@
 
 #include "code/code.h"
 #include "filters/base/rules.h"
+#include "loader/exe.h"
 #include "monitor/config.h"
 #include "monitor/fd.h"
 #include "monitor/memory.h"
@@ -49,7 +50,7 @@ bool syscall_is_fast(long nr, const struct domain *domain)
 	const struct syscall_desc *desc = syscall_find(nr);
 	bool check_owners = config.guard_calls && !domain_owns_all(domain);
 
-	if (desc->rule == RULE_UNKNOWN || needs_rule(desc, domain))
+	if (desc->rule == RULE_UNKNOWN || needs_rule(desc, domain) || exe_watches(nr))
 		return false;
 	for (int i = 0; i < 6; i++)
 		if ((check_owners && names_owned_thing(desc->arg[i])) ||
@@ -88,13 +89,20 @@ static void prepare_output(const struct call *call, int i)
 		code_prepare_write(call->arg[i], max(args_size(call, arg), 1));
 }
 
+static long apply_rule(struct call *call)
+{
+	bool needed = needs_rule(&syscall_table[call->nr], call->domain);
+
+	return needed ? rules[call->nr](call) : caller_syscall(call);
+}
+
 static long run_rule(struct call *call, const struct syscall_desc *desc)
 {
 	for (int i = 0; i < 6 && unlikely(code_has_writable()); i++)
 		if (may_be_written(desc->arg[i]) && call->arg[i] && !(call->copied & BIT(i)) &&
 		    (desc->rule != RULE_EMULATE || (desc->arg[i].flags & ARG_OUT)))
 			prepare_output(call, i);
-	return needs_rule(desc, call->domain) ? rules[call->nr](call) : caller_syscall(call);
+	return exe_watches(call->nr) ? exe_run(call, apply_rule) : apply_rule(call);
 }
 
 static long run_with_pollfds(struct call *call, const struct syscall_desc *desc)

@@ -1,0 +1,19 @@
+/* /proc/self/exe leads to the stub, and only a capability could change that. */
+#ifndef JENNY_EXE_H
+#define JENNY_EXE_H
+
+#include "loader/handover.h"
+#include "syscall/call.h"
+
+/* From here on the link stands for the program that @handover names. */
+long exe_init(const struct handover *handover);
+
+/* Whether call @nr must go through exe_run(). Never, unless the stub loaded this program. */
+bool exe_watches(long nr);
+
+/* Has @run make the call, on the program if its path is the link. */
+long exe_run(struct call *call, long (*run)(struct call *call));
+
+bool exe_is_stub(int fd);
+
+#endif
