@@ -12,6 +12,7 @@ PACKAGES := scripts/packages
 PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc)) --silent
 
 include lib/lib.mk
+include cli/cli.mk
 include tests/tests.mk
 include bench/bench.mk
 include scripts/lint.mk

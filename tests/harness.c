@@ -131,7 +131,8 @@ static void run_tool(const char *directory, const char *const argv[])
 static void make_stage(void)
 {
 	char *self = text_of("tests/%s", program);
-	const char *parts[] = { self, "tests/fixtures", "libjenny.so", "monitor.elf", "jenny" };
+	const char *parts[] = { self,	       "tests/fixtures", "libjenny.so",
+				"monitor.elf", "jenny",		 "jenny-scan" };
 
 	CHECK(mkdtemp(stage));
 	for (size_t i = 0; i < COUNT(parts); i++) {

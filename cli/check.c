@@ -1,0 +1,84 @@
+/* jenny check: tries each mechanism for real, in a child. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "api/image.h"
+#include "cli/cli.h"
+#include "cli/confine.h"
+
+static const char help[] =
+	"Usage: jenny check\n"
+	"Says which mechanisms work on this host, and what each of the others lacks.\n"
+	"\n"
+	"The exit status is 0 if a secure one works, and 1 if none does.\n";
+
+static const struct option options[] = { { "help", no_argument, NULL, 'h' }, { 0 } };
+
+/* In the order in which "auto" tries them. */
+static const struct {
+	const char *name;
+	bool secure;
+} mechanisms[] = { { "dispatch", true } };
+
+static _Noreturn void run_sample(const char *mechanism, int errors)
+{
+	const struct confinement how = {
+		.config = { .guard_calls = true, .guard_code = true },
+		.mechanism = mechanism,
+	};
+
+	dup2(errors, STDERR_FILENO);
+	dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
+	confine(&how, (char *[]){ "/proc/self/exe", "--help", NULL }, environ);
+}
+
+/* NULL if a program runs under @mechanism, else the reason that the monitor gave. */
+static const char *try_mechanism(const char *mechanism)
+{
+	static char why[1024];
+	int errors = memfd_create("errors", MFD_CLOEXEC), status;
+	pid_t child = errors < 0 ? -1 : fork();
+	const char *start;
+
+	if (!child)
+		run_sample(mechanism, errors);
+	if (child < 0 || waitpid(child, &status, 0) != child)
+		fatal("cannot try %s: %s", mechanism, strerror(errno));
+	memset(why, 0, sizeof(why));
+	if (pread(errors, why, sizeof(why) - 1, 0) <= 0)
+		format(why, sizeof(why), "a trial run ended with wait status 0x%x", status);
+	close(errors);
+	*strchrnul(why, '\n') = '\0';
+	start = strstr(why, "cannot start: ");
+	return !status ? NULL : start ? start + strlen("cannot start: ") : why;
+}
+
+static int check(int argc, char **argv)
+{
+	bool found = false;
+
+	next_option(&check_command, argc, argv, options);
+	if (optind < argc)
+		fatal("check takes no file; see jenny check --help");
+	if (image_is_running())
+		fatal("a monitor confines this process, and hides the host; run jenny check outside it");
+	signal(SIGCHLD, SIG_DFL);
+	for (size_t i = 0; i < ARRAY_SIZE(mechanisms); i++) {
+		const char *name = mechanisms[i].name, *why = try_mechanism(name);
+
+		if (why)
+			print("%s: does not work: %s", name, why);
+		else if (!mechanisms[i].secure)
+			print("%s: works, but is not secure", name);
+		else
+			print("%s: works%s", name, found ? "" : ", and is the default");
+		found |= !why && mechanisms[i].secure;
+	}
+	return found ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command check_command = { "check", "show what this host supports", help, check };

@@ -1,0 +1,21 @@
+# The jenny command is static, so that it starts fast. `jenny scan` needs libraries, and is a
+# program of its own beside it. Both link the parts of the monitor that need no monitor.
+
+CLI_SOURCES := $(wildcard cli/*.c)
+CLI_SHARED := $(patsubst %,$(BUILD)/monitor/lib/%.c.o,base/format base/say loader/headers \
+	loader/handover loader/target)
+SCAN_SOURCES := $(wildcard cli/scan/*.c) cli/message.c
+SCAN_SHARED := $(patsubst %,$(BUILD)/monitor/lib/%.c.o,base/format base/say code/scan code/insn \
+	code/emit code/unwind code/rewrite)
+
+all: $(BUILD)/jenny $(BUILD)/jenny-scan
+
+$(BUILD)/cli/%.o: cli/%
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) $(COMMON_FLAGS) -MMD -MP -MF $@.d -c $< -o $@
+
+$(BUILD)/jenny: $(CLI_SOURCES:%=$(BUILD)/%.o) $(CLI_SHARED) $(BUILD)/api/lib/api/image.c.o
+	$(CC) $(LDFLAGS) -static $^ -o $@
+
+$(BUILD)/jenny-scan: $(SCAN_SOURCES:%=$(BUILD)/%.o) $(SCAN_SHARED)
+	$(CC) $(LDFLAGS) $^ -o $@ -lelf -lZydis
