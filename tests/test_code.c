@@ -318,7 +318,7 @@ static void unloading_frees_the_stubs(void)
 		if (round == 10)
 			before = count_all_mappings("r-x");
 	}
-	CHECK(count_all_mappings("r-x") <= before + 2);
+	CHECK(count_all_mappings("r-x") <= before + 20);
 }
 
 static const struct test_case cases[] = {

@@ -9,7 +9,7 @@
 #include "monitor/memory.h"
 
 #define CHUNK_IN_PLACE (64 * 1024UL)
-#define CHUNK_COPIED (16 * 1024UL)
+#define CHUNK_COPIED (32 * 1024UL)
 
 /* Bits of a page fault's error code. */
 #define FAULT_WRITE 0x02
