@@ -2,8 +2,9 @@
 
 #include "code/unwind.h"
 
-/* How far before its code a file's header is looked for. */
+/* How far before its code a file's header is looked for, and across how much unmapped room. */
 #define HEADER_DISTANCE_MAX (32UL << 20)
+#define HOLES_MAX (2UL << 20)
 #define SEGMENTS_MAX 64
 
 /* .eh_frame_hdr, in the one encoding that linkers write. */
@@ -28,11 +29,14 @@ struct frame_entry {
 
 static bool find_header(const struct image *image, unsigned long *address, Elf64_Ehdr *header)
 {
-	for (size_t distance = 0; distance <= HEADER_DISTANCE_MAX; distance += PAGE_SIZE) {
+	size_t holes = 0;
+
+	for (size_t distance = 0; distance <= HEADER_DISTANCE_MAX && holes <= HOLES_MAX;
+	     distance += PAGE_SIZE) {
 		*address = round_down(image->code_start, PAGE_SIZE) - distance;
 		if (!image->read(image, header, *address, sizeof(*header)))
-			return false;
-		if (!memcmp(header->e_ident, ELFMAG, SELFMAG))
+			holes += PAGE_SIZE;
+		else if (!memcmp(header->e_ident, ELFMAG, SELFMAG))
 			return header->e_phnum <= SEGMENTS_MAX;
 	}
 	return false;
@@ -45,7 +49,7 @@ static unsigned long find_table(const struct image *image)
 	Elf64_Ehdr header;
 	Elf64_Phdr segment;
 
-	if (!find_header(image, &base, &header))
+	if (!image->from_file || !find_header(image, &base, &header))
 		return 0;
 	for (size_t i = 0; i < header.e_phnum; i++) {
 		if (!image->read(image, &segment, base + header.e_phoff + i * sizeof(segment),

@@ -1,11 +1,12 @@
-/* Plans for hits and syscall sites, in a small ELF image with one function. */
+/* Plans for hits and syscall sites, in a small ELF image with a hole and one function. */
 #include <elf.h>
 
 #include "code/rewrite.h"
 #include "code_unit.h"
 
 #define BASE 0x7f0000000000UL
-#define TEXT (BASE + PAGE_SIZE)
+#define HOLE (BASE + PAGE_SIZE)
+#define TEXT (HOLE + PAGE_SIZE)
 #define FUNCTION (TEXT + 16)
 #define BYTES(text) (const u8 *)(text), sizeof(text) - 1
 
@@ -15,19 +16,20 @@ static struct file {
 	u8 format[4];
 	int32_t frames, count, function, entry;
 	int32_t length, common, entry_function, size;
-	u8 text[2 * PAGE_SIZE] __attribute__((aligned(PAGE_SIZE)));
+	u8 hole[PAGE_SIZE] __attribute__((aligned(PAGE_SIZE)));
+	u8 text[2 * PAGE_SIZE];
 } file;
 
 static bool read_file(const struct image *image, void *to, unsigned long from, size_t size)
 {
 	(void)image;
-	if (from < BASE || from - BASE > sizeof(file) - size)
+	if (from < BASE || from - BASE > sizeof(file) - size || (from + size > HOLE && from < TEXT))
 		return false;
 	memcpy(to, (u8 *)&file + (from - BASE), size);
 	return true;
 }
 
-static const struct image image = { read_file, TEXT, TEXT + sizeof(file.text) };
+static const struct image image = { read_file, TEXT, TEXT + sizeof(file.text), true };
 
 static void build(unsigned long function, const u8 *bytes, size_t size, bool has_table)
 {
