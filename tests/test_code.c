@@ -290,6 +290,33 @@ static void signals_interrupt_translated_code(void)
 	}
 }
 
+static void count_step(int signal, siginfo_t *info, void *context)
+{
+	greg_t *regs = ((ucontext_t *)context)->uc_mcontext.gregs;
+	const int trap_flag = 0x100;
+
+	if (signal == SIGUSR1)
+		regs[REG_EFL] |= trap_flag;
+	else
+		count_interruption(signal, info, context);
+}
+
+static void single_steps_show_the_original_instructions(void)
+{
+	const char *const functions[] = { fixture("sum"), fixture("sum_without_tables") };
+
+	catch_signal(SIGUSR1, count_step, 0);
+	catch_signal(SIGTRAP, count_step, 0);
+	raise(SIGUSR1);
+	for (size_t i = 0; i < COUNT(functions); i++) {
+		watched = functions[i];
+		interruptions = 0;
+		CHECK_EQ(call(watched, 5), 5 * HIT);
+		CHECK_EQ(interruptions, 1 + 5 * 3 + 1);
+	}
+	_exit(0);
+}
+
 static void translated_blocks_are_bounded(void)
 {
 	const int count = 700;
@@ -349,6 +376,7 @@ static const struct test_case cases[] = {
 	{ CASE(reprotected_code_has_its_own_bytes), .flags = ALSO_NATIVE },
 	{ CASE(a_fault_shows_the_original_address), .flags = ALSO_NATIVE },
 	{ CASE(signals_interrupt_translated_code), .flags = ALSO_NATIVE },
+	{ CASE(single_steps_show_the_original_instructions), .flags = ALSO_NATIVE },
 	{ CASE(translated_blocks_are_bounded), .flags = ALSO_NATIVE },
 	{ CASE(unloading_frees_the_stubs), .flags = ALSO_NATIVE },
 };

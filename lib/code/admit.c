@@ -146,6 +146,8 @@ bool code_handle_fault(struct regs *regs, const struct signal_info *info, unsign
 	lock(&map_lock);
 	if (info->signal == SIGILL && info->code > 0)
 		handled = patch_redirect(regs);
+	else if (info->signal == SIGTRAP && info->code == TRAP_TRACE)
+		handled = stub_hides_step(regs->rip);
 	else if (denied && (error & FAULT_FETCH))
 		handled = handle_fetch(regs, page);
 	else if (denied && (error & FAULT_WRITE))

@@ -136,6 +136,19 @@ static struct plan plan_numbered_site(const struct image *image, unsigned long s
 	return plan.address % PAGE_SIZE + plan.size <= PAGE_SIZE ? plan : no_plan;
 }
 
+/* A program can also jump to a syscall that lies inside another instruction. */
+static bool is_whole_insn(const struct image *image, unsigned long site)
+{
+	unsigned long found[2], next = site + SYSCALL_SIZE;
+
+	/* The comparison with -4096 or -4095 that glibc and Go make of every result. */
+	if (HAS_BYTES(image, next, "\x48\x3d\x00\xf0\xff\xff") ||
+	    HAS_BYTES(image, next, "\x48\x3d\x01\xf0\xff\xff") ||
+	    HAS_BYTES(image, next, "\x3d\x00\xf0\xff\xff"))
+		return true;
+	return find_insn(image, site, found) && found[0] == site;
+}
+
 struct plan rewrite_plan_site(const struct image *image, unsigned long end, u32 nr)
 {
 	unsigned long site = end - SYSCALL_SIZE, function_start, function_end;
@@ -148,7 +161,9 @@ struct plan rewrite_plan_site(const struct image *image, unsigned long end, u32 
 	    !unwind_find_function(image, site, &function_start, &function_end))
 		return no_plan;
 	plan = plan_numbered_site(image, site, nr);
-	return plan.remedy == REMEDY_STEP ? plan_move(image, site) : plan;
+	if (plan.remedy == REMEDY_STEP && is_whole_insn(image, site))
+		return plan_move(image, site);
+	return plan;
 }
 
 void rewrite_apply(const struct plan *plan, unsigned long stub, u8 *to)

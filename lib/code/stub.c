@@ -88,7 +88,8 @@ static struct stub *build(unsigned long address, const struct source *source, si
 		heap_free(stub, record_size(out.mark_count));
 		return NULL;
 	}
-	*stub = (struct stub){ *bucket(address), address, done, out.mark_count };
+	*stub = (struct stub){ *bucket(address), address, done, out.mark_count,
+			       source->overwritten };
 	memcpy(stub->marks, out.marks, out.mark_count * sizeof(struct mark));
 	WRITE_ONCE(*bucket(address), stub);
 	return stub;
@@ -141,16 +142,35 @@ static unsigned long *numbered_register(struct regs *regs, int number)
 	return all[number];
 }
 
+static const struct stub *find(unsigned long address)
+{
+	const struct stub *stub = *bucket(address);
+
+	while (stub && stub->address / PAGE_SIZE != address / PAGE_SIZE)
+		stub = stub->next;
+	return stub && address >= stub->address ? stub : NULL;
+}
+
+bool stub_hides_step(unsigned long rip)
+{
+	const struct stub *stub = find(rip);
+
+	if (!stub)
+		return false;
+	for (size_t i = stub->jumped_to; i < stub->mark_count; i++)
+		if (stub->marks[i].entry && stub->address + stub->marks[i].at == rip)
+			return false;
+	return true;
+}
+
 bool stub_leave(struct regs *regs)
 {
 	const struct call caller = { .domain = current()->domain };
-	const struct stub *stub = *bucket(regs->rip);
+	const struct stub *stub = find(regs->rip);
 	const struct mark *mark;
 	unsigned long values[2];
 
-	while (stub && stub->address / PAGE_SIZE != regs->rip / PAGE_SIZE)
-		stub = stub->next;
-	if (!stub || regs->rip < stub->address)
+	if (!stub)
 		return false;
 	mark = mark_find_at(stub->marks, stub->mark_count, regs->rip - stub->address);
 	if (mark->saved_count &&

@@ -13,6 +13,7 @@ struct stub {
 	unsigned long address;
 	size_t source_size;
 	size_t mark_count;
+	bool jumped_to; /* from a patch */
 	struct mark marks[];
 };
 
@@ -28,5 +29,8 @@ bool stub_enter(const struct stub *stub, struct regs *regs);
 
 /* The reverse, from anywhere in any stub. */
 bool stub_leave(struct regs *regs);
+
+/* Whether a single step that ends at @rip has not yet finished an original instruction. */
+bool stub_hides_step(unsigned long rip);
 
 #endif

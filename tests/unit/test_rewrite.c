@@ -110,8 +110,10 @@ static void plans_for_syscall_sites(void **state)
 		ROW("\xb8\x6e\0\0\0\x0f\x05\xc3", false, REMEDY_MOVE, 0, 5, 0, false, 0x6e),
 		ROW("\x31\xc0\x0f\x05\x48\x3d\0\xf0\xff\xff", false, REMEDY_MOVE, 2, 8, BIT(2),
 		    false, 0),
-		ROW("\x0f\x05\x90\x89\xc7\xc3", false, REMEDY_MOVE, 0, 5, BIT(2) | BIT(3), true, 0),
-		ROW("\x0f\x05\xc3", false, STEPS, 0),
+		ROW("\x0f\x05\x90\x89\xc7\xc3", false, STEPS, 0),
+		ROW("\xba\x0f\x05\x90\x90\x90\xc3", true, STEPS, 0), /* inside a mov */
+		ROW("\x0f\x05\x90\x89\xc7\xc3", true, REMEDY_MOVE, 0, 5, BIT(2) | BIT(3), true, 0),
+		ROW("\x0f\x05\xc3", true, STEPS, 0),
 		/* These only look as if they loaded the number. */
 		ROW("\x41\xb8\0\0\0\0\x0f\x05\xc3", false, STEPS, 0),
 		ROW("\xc7\x45\xb8\0\0\0\0\x0f\x05\xc3", false, STEPS, 0),
