@@ -112,8 +112,9 @@ static bool handle_fetch(struct regs *regs, unsigned long page)
 		/* The stack's top page is about to be written again, and must stay able to grow. */
 		if (writable && page == round_down(regs->rsp, PAGE_SIZE))
 			return step_once(regs);
+		/* It fails for part of a huge page, or when the kernel has no mappings to spare. */
 		if (admit(region, page))
-			return false;
+			return step_once(regs);
 	}
 	return map_find(page).attr.code == CODE_LIVE || step_block(regs);
 }

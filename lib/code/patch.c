@@ -75,8 +75,9 @@ static bool continues_segment(struct region_attr attr, struct region_attr segmen
 static struct image image_around(unsigned long address)
 {
 	struct region first = map_find(address), next;
+	/* Without the guard, the map does not tell which code came from a file. */
 	struct image image = { read_original, first.start, first.end,
-			       first.attr.flags & REGION_TEXT };
+			       (first.attr.flags & REGION_TEXT) || !config.guard_code };
 
 	while (continues_segment((next = map_find(image.code_start - 1)).attr, first.attr))
 		image.code_start = next.start;

@@ -1,4 +1,5 @@
 /* Which files are beyond this process's reach, so that their code can run in place. */
+#include <elf.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
@@ -8,6 +9,23 @@
 #include "monitor/config.h"
 
 #define ZFS_SUPER_MAGIC 0x2fc12fc1
+
+/* Sets of inodes, under map_lock. They may seem to hold more, which only costs copies. */
+struct inode_set {
+	u64 bits[64];
+};
+
+static struct inode_set trusted, open_for_writing;
+
+static void set_add(struct inode_set *set, u64 inode)
+{
+	set->bits[inode / 64 % ARRAY_SIZE(set->bits)] |= BIT(inode % 64);
+}
+
+static bool set_has(const struct inode_set *set, u64 inode)
+{
+	return set->bits[inode / 64 % ARRAY_SIZE(set->bits)] & BIT(inode % 64);
+}
 
 /* Elsewhere, as on FUSE or NFS, somebody other than the kernel vouches for owner and bytes. */
 static bool is_local(unsigned long type)
@@ -24,6 +42,20 @@ static bool is_local(unsigned long type)
 	return false;
 }
 
+/* The group bits also bound what an access control list grants. */
+static bool only_root_writes(const struct stat *file)
+{
+	return S_ISREG(file->st_mode) && !file->st_uid && !(file->st_mode & (S_IWGRP | S_IWOTH));
+}
+
+/* Root writes other files, such as logs, at anybody's request. */
+static bool is_elf(int fd)
+{
+	char magic[SELFMAG];
+
+	return sys(pread64, fd, magic, SELFMAG, 0) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG);
+}
+
 bool code_file_is_stable(int fd, const char *path, u64 inode)
 {
 	struct statfs system;
@@ -33,10 +65,43 @@ bool code_file_is_stable(int fd, const char *path, u64 inode)
 		return false;
 	if (path ? sys(stat, path, &file) || file.st_ino != inode : sys(fstat, fd, &file))
 		return false;
-	/* The group bits also bound what an access control list grants. */
-	if (!S_ISREG(file.st_mode) || file.st_uid || (file.st_mode & (S_IWGRP | S_IWOTH)))
+	if (!only_root_writes(&file) || set_has(&open_for_writing, file.st_ino))
 		return false;
 	if (path ? sys(statfs, path, &system) : sys(fstatfs, fd, &system))
 		return false;
-	return is_local(system.f_type);
+	/* A path names what the loader mapped before the program ran. */
+	if (!is_local(system.f_type) || (!path && !is_elf(fd)))
+		return false;
+	set_add(&trusted, file.st_ino);
+	return true;
+}
+
+/* The map does not say which file a region shows, so all of them get copied from now on. */
+static void distrust_mapped_files(void)
+{
+	for_each_region(region, 0, USER_END) {
+		if (!(region.attr.flags & REGION_STABLE))
+			continue;
+		if (code_withdraw(region.start, region.end))
+			fatal("out of memory for code; raise the process's memory limit");
+		if (region.attr.code)
+			region.attr.code = CODE_PENDING;
+		region.attr.flags &= ~REGION_STABLE;
+		map_set(region.start, region.end, region.attr);
+	}
+	trusted = (struct inode_set){ 0 };
+}
+
+void code_note_descriptor(int fd)
+{
+	struct stat file;
+
+	if (config.privileged || !config.guard_code || sys(fstat, fd, &file) ||
+	    !only_root_writes(&file) || (sys(fcntl, fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
+		return;
+	lock(&map_lock);
+	set_add(&open_for_writing, file.st_ino);
+	if (set_has(&trusted, file.st_ino))
+		distrust_mapped_files();
+	unlock(&map_lock);
 }
