@@ -60,6 +60,10 @@ static bool read_original(const struct image *image, void *to, unsigned long fro
 		       size <= image->code_end - from;
 	const struct call caller = { .domain = current()->domain };
 
+	/* Only a file has tables to look for. Without the guard, the map does not tell. */
+	if (!is_code && config.guard_code &&
+	    !(map_find(image->code_start).attr.flags & REGION_TEXT))
+		return false;
 	if (is_code ? gate_copy(to, (void *)from, size, PKRU_MONITOR) :
 		      caller_read(&caller, to, from, size))
 		return false;
@@ -75,9 +79,7 @@ static bool continues_segment(struct region_attr attr, struct region_attr segmen
 static struct image image_around(unsigned long address)
 {
 	struct region first = map_find(address), next;
-	/* Without the guard, the map does not tell which code came from a file. */
-	struct image image = { read_original, first.start, first.end,
-			       (first.attr.flags & REGION_TEXT) || !config.guard_code };
+	struct image image = { read_original, first.start, first.end };
 
 	while (continues_segment((next = map_find(image.code_start - 1)).attr, first.attr))
 		image.code_start = next.start;

@@ -49,7 +49,7 @@ static unsigned long find_table(const struct image *image)
 	Elf64_Ehdr header;
 	Elf64_Phdr segment;
 
-	if (!image->from_file || !find_header(image, &base, &header))
+	if (!find_header(image, &base, &header))
 		return 0;
 	for (size_t i = 0; i < header.e_phnum; i++) {
 		if (!image->read(image, &segment, base + header.e_phoff + i * sizeof(segment),

@@ -8,7 +8,6 @@
 struct image {
 	bool (*read)(const struct image *image, void *to, unsigned long from, size_t size);
 	unsigned long code_start, code_end; /* the executable segment in question */
-	bool from_file; /* if not, there is no header to look for */
 };
 
 /* The bounds of the function that holds @address. They lie within the segment. */

@@ -29,7 +29,7 @@ static bool read_file(const struct image *image, void *to, unsigned long from, s
 	return true;
 }
 
-static const struct image image = { read_file, TEXT, TEXT + sizeof(file.text), true };
+static const struct image image = { read_file, TEXT, TEXT + sizeof(file.text) };
 
 static void build(unsigned long function, const u8 *bytes, size_t size, bool has_table)
 {
