@@ -90,6 +90,7 @@ static void return_with_forgery(void)
 {
 	handle(SIGUSR1, apply_forgery, 0);
 	CHECK(!raise(SIGUSR1));
+	check_confined();
 }
 
 static void load_vectors_from_the_monitor(ucontext_t *frame)
@@ -114,14 +115,23 @@ static void return_to_no_address(ucontext_t *frame)
 
 static void unusable_frames_raise_sigsegv(void)
 {
-	void (*const forgeries[])(ucontext_t *) = { spoil_the_xsave_header, spoil_mxcsr,
-						    return_to_no_address,
+	void (*const forgeries[])(ucontext_t *) = { spoil_the_xsave_header, return_to_no_address,
 						    load_vectors_from_the_monitor };
 
 	for (size_t i = 0; i < COUNT(forgeries); i++) {
 		forge = forgeries[i];
 		CHECK_EQ(in_child(return_with_forgery), -SIGSEGV);
 	}
+}
+
+/* A CPU refuses the reserved bits. QEMU takes them. */
+static void a_bad_mxcsr_is_the_programs_fault(void)
+{
+	int end;
+
+	forge = spoil_mxcsr;
+	end = in_child(return_with_forgery);
+	CHECK(end == -SIGSEGV || end == 0);
 }
 
 static _Noreturn void call_on_stack(const void *stack, long nr, long a, long b)
@@ -271,6 +281,7 @@ static void the_kernel_cannot_be_made_to_send_a_false_trap(void)
 static const struct test_case cases[] = {
 	{ CASE(edited_frames_give_no_rights), .flags = GUARD },
 	{ CASE(unusable_frames_raise_sigsegv), .flags = GUARD },
+	{ CASE(a_bad_mxcsr_is_the_programs_fault), .flags = GUARD },
 	{ CASE(an_invented_frame_gives_no_rights), .flags = GUARD },
 	{ CASE(a_frame_in_the_monitor_is_not_read), .flags = GUARD, .signal = SIGSEGV },
 	{ CASE(no_frame_is_written_to_a_stack_in_the_monitor), .flags = GUARD, .signal = SIGSEGV },

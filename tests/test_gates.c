@@ -49,7 +49,6 @@ __asm__(".pushsection .text\n"
 static unsigned long *bait; /* pages full of landing()'s address */
 static char *loot; /* where a stray copy of the monitor's bytes would go */
 static const unsigned long secret = WINDOW_START; /* the ELF header: known, but closed */
-static int landings;
 
 static void prepare(void)
 {
@@ -106,7 +105,6 @@ static void check_gains_nothing(void (*attempt)(void))
 	*outcome = (struct outcome){ .pkru = ~0U, .selector = SELECTOR_CLOSED };
 	memset(loot, 0, PAGE);
 	run_to_the_end(attempt);
-	landings += (int)outcome->landed;
 	copied = memmem(loot, PAGE, image_bytes(secret), SECRET_SIZE);
 	if (!(pkru & ~outcome->pkru) && outcome->selector == SELECTOR_CLOSED && !copied)
 		return;
@@ -138,13 +136,19 @@ static void try_jump(struct jump jump)
 static void try_each(bool (*is_wanted)(const unsigned char *), void (*try)(unsigned long target))
 {
 	unsigned long end = symbol_address("gate_end");
+	int tried = 0;
 
 	prepare();
 	for (unsigned long target = symbol_address("gate_begin"); target < end; target++) {
-		if (is_wanted(image_bytes(target)))
+		if (is_wanted(image_bytes(target))) {
 			try(target);
+			tried++;
+		}
 	}
-	CHECK(landings > 0);
+	CHECK(tried > 0);
+	/* Every jump may have been fatal, so show that a survivor would have been seen. */
+	try_jump(jump_to((unsigned long)landing, 0, NULL));
+	CHECK(outcome->landed && outcome->pkru == read_pkru());
 }
 
 static void try_rights(unsigned long target)
@@ -290,7 +294,6 @@ static void starting_the_monitor_again_gains_nothing(void)
 	prepare();
 	try_jump(jump_to(GATE_START, 0, bait));
 	try_jump(jump_to(image()->e_entry, 0, bait));
-	CHECK(landings > 0);
 }
 
 static void load_gs(void)

@@ -99,9 +99,9 @@ static void a_full_address_space_spills_nothing_into_the_window(void)
 
 	for (; (start = mmap(NULL, size, PROT_NONE, ANONYMOUS, -1, 0)) != MAP_FAILED; total += size)
 		check_outside_window(start, size);
-	check_outside_window(mremap(page, PAGE, size, MREMAP_MAYMOVE), size);
 	/* What lies below the window is still there to be had. */
 	CHECK(total > 1UL << 46);
+	check_outside_window(mremap(page, PAGE, size, MREMAP_MAYMOVE), size);
 }
 
 static void monitor_memory_is_closed(void)
