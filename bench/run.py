@@ -16,7 +16,8 @@ from pathlib import Path
 from rows import ROWS, Row
 from samplers import NotMeasured, Stage
 
-FEWEST_ROUNDS = 7
+FEWEST_PAIRS = 8
+MOST_SPREAD = 0.1
 COLUMNS = "{:<28}{:>11}{:>11} {:<7}{:>8}{:>9}{:>8}  {}"
 
 
@@ -42,7 +43,7 @@ def sample(row: Row, stage: Stage, seconds: float) -> list[tuple[float, float]]:
         return pairs
     pairs.clear()  # that round warmed the caches
     deadline = time.monotonic() + seconds
-    while len(pairs) < FEWEST_ROUNDS or time.monotonic() < deadline:
+    while len(pairs) < FEWEST_PAIRS or time.monotonic() < deadline:
         baseline = row.baseline(stage)
         pairs.append((row.figure(stage), baseline))
         pairs.append((row.figure(stage), row.baseline(stage)))
@@ -67,7 +68,9 @@ def measure(row: Row, stage: Stage, seconds: float) -> Result:
     result.score = score = statistics.median(scores)
     if len(scores) > 1:
         result.spread = statistics.median(abs(other - score) for other in scores)
-    if row.target is not None:
+    if result.spread and result.spread > MOST_SPREAD * abs(score):
+        result.verdict = "too noisy to tell"
+    elif row.target is not None:
         result.verdict = "met" if score <= row.target else "MISSED"
     return result
 

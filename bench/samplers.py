@@ -82,7 +82,7 @@ Sampler = Callable[[Stage], float]
 
 
 def operation(launcher: str, probe: str, name: str) -> Sampler:
-    """Nanoseconds for one operation of a probe, always on one CPU: a host's may differ in speed."""
+    """Nanoseconds for one operation of a probe, always on the same CPU."""
     cpu = max(os.sched_getaffinity(0))
     return lambda stage: stage.time(f"taskset -c {cpu} env {launcher} @{probe} time {name}")
 
