@@ -48,6 +48,9 @@ long rule_close_range(struct call *call)
 			fd_unuse((int)fd);
 		}
 	}
+	/* A new process may hold descriptors that another thread was opening during the fork. */
+	if (domain_owns_all(call->domain) && READ_ONCE(current()->process->threads) == 1)
+		return sys(close_range, first, last, 0);
 	return 0;
 }
 

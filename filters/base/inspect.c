@@ -6,6 +6,7 @@
 #include <sys/statvfs.h>
 #include <sys/sysinfo.h>
 
+#include "code/code.h"
 #include "filters/base/inspect.h"
 #include "monitor/config.h"
 #include "monitor/fd.h"
@@ -296,6 +297,7 @@ const char *inspect_foreign(const struct domain *domain, int fd)
 {
 	long flags;
 
+	code_note_descriptor(fd);
 	/* Most files pass whatever they were opened for, which saves asking. */
 	if (!inspect_file(domain, fd, O_RDWR))
 		return NULL;

@@ -15,6 +15,7 @@
 #define CREATE_FLAGS (O_CREAT | (O_TMPFILE & ~O_DIRECTORY))
 #define RESOLVE_FLAGS 0x3f
 #define LINKS_MAX 40
+#define RACES_MAX 100 /* how often a dup2() may take the monitor's number from under it */
 
 /* Lives in call_alloc() memory, where the kernel reads it. */
 struct request {
@@ -132,17 +133,15 @@ static long open_harmless(struct request *request, u64 flags, u64 mode)
 /* Returns a held O_PATH descriptor, and leaves the lowest number free for the real one. */
 static long resolve(struct request *request, u64 flags)
 {
-	long low, high;
+	long high = -EBUSY;
 
-	do {
-		low = fd_hold(open_harmless(request, O_PATH | O_CLOEXEC | flags, 0));
-		if (low < 0) {
-			high = low;
-			continue;
-		}
-		high = fd_hold(sys(fcntl, low, F_DUPFD_CLOEXEC, 0));
-		fd_release((int)low);
-	} while (high == -EBUSY);
+	for (int tries = 0; tries < RACES_MAX && high == -EBUSY; tries++) {
+		long low = fd_hold(open_harmless(request, O_PATH | O_CLOEXEC | flags, 0));
+
+		high = low < 0 ? low : fd_hold(sys(fcntl, low, F_DUPFD_CLOEXEC, 0));
+		if (low >= 0)
+			fd_release((int)low);
+	}
 	return high;
 }
 

@@ -2,6 +2,7 @@
 #include <sys/resource.h>
 #include <time.h>
 
+#include "monitor/config.h"
 #include "monitor/fd.h"
 #include "monitor/lock.h"
 #include "monitor/memory.h"
@@ -140,7 +141,7 @@ static bool settle(union slot *slot, union slot old, union slot new, int fd, lon
 	bool due = new.closing && !new.pins && !new.uses;
 
 	if (due) {
-		new.closing = false;
+		new.closing = new.ordinary = false;
 		new.locked = true;
 	}
 	if (!swap(slot, old, new))
@@ -227,7 +228,8 @@ long fd_adopt(const struct domain *domain, long fd)
 {
 	union slot *slot;
 
-	if (fd < 0)
+	/* Without the base rules no close is seen, so a record would go stale. */
+	if (fd < 0 || !config.guard_calls)
 		return fd;
 	slot = slot_of((int)fd);
 	if (!slot) {

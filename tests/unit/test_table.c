@@ -260,6 +260,20 @@ static void new_calls_show_as_old_ones(void **state)
 	assert_true(view_covers(NR_rmdir, NR_unlinkat) && !view_covers(NR_open, NR_read));
 }
 
+static void swap_files_are_recognised(void **state)
+{
+	char named[] = "/dev/null                               file\t\t1020\t\t0\t\t-2";
+	char hidden[] = "/dev/null/swap                          file\t\t1020\t\t0\t\t-2";
+	char partition[] = "/dev/null                               partition\t1020\t\t0\t\t-2";
+	struct stat file, of_that_size = { .st_size = 1 << 20 };
+
+	(void)state;
+	assert_int_equal(stat("/dev/null", &file), 0);
+	assert_true(line_names_file(named, &file));
+	assert_true(line_names_file(hidden, &of_that_size));
+	assert_false(line_names_file(partition, &file));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -273,6 +287,7 @@ int main(void)
 		cmocka_unit_test(an_address_is_cut_to_its_room),
 		cmocka_unit_test(changes_stay_inside_the_copies),
 		cmocka_unit_test(new_calls_show_as_old_ones),
+		cmocka_unit_test(swap_files_are_recognised),
 	};
 
 	return cmocka_run_group_tests(tests, stand_in_start, NULL);

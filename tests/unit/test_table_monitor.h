@@ -129,9 +129,25 @@ bool code_has_writable(void)
 	return false;
 }
 
+void code_note_descriptor(int fd)
+{
+	assert_true(fd >= 0);
+}
+
 bool code_prepare_write(unsigned long start, size_t size)
 {
 	fatal("no code is writable at %lx+%zu", start, size);
+}
+
+bool exe_watches(long nr)
+{
+	(void)nr;
+	return false;
+}
+
+long exe_run(struct call *call, long (*run)(struct call *call))
+{
+	return run(call);
 }
 
 void say(const char *text, ...)
