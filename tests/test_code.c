@@ -169,6 +169,29 @@ static void a_write_to_the_file_does_not_reach_running_code(void)
 	CHECK_EQ(call(code, 0), 42);
 }
 
+#define HANDED_FD 9
+
+/* Opens one of root's files for writing, then gives up being root. */
+static void hand_over_a_file(void)
+{
+	const int nobody = 65534;
+
+	CHECK_EQ(dup2(open("code", O_RDWR | O_CREAT, 0644), HANDED_FD), HANDED_FD);
+	CHECK_EQ(setresuid(nobody, nobody, nobody), 0);
+}
+
+static void a_write_to_an_inherited_file_does_not_either(void)
+{
+	char bytes[10], *code;
+
+	put_return(PUT(bytes, "\177ELF") + 4, 42);
+	CHECK_EQ(write(HANDED_FD, bytes, sizeof(bytes)), sizeof(bytes));
+	code = mmap(NULL, PAGE, RX, MAP_PRIVATE, HANDED_FD, 0);
+	CHECK_EQ(call(code + 4, 0), 42);
+	CHECK_EQ(pwrite(HANDED_FD, put_return(bytes, 43), 6, 4), 6);
+	CHECK_EQ(call(code + 4, 0), 42);
+}
+
 static void a_mapping_may_be_longer_than_its_file(void)
 {
 	int fd;
@@ -366,6 +389,8 @@ static const struct test_case cases[] = {
 	{ CASE(moved_code_is_scanned_against_its_new_neighbour), .flags = GUARD },
 	{ CASE(an_instruction_may_span_two_pages), .flags = ALSO_NATIVE },
 	{ CASE(a_write_to_the_file_does_not_reach_running_code), .flags = GUARD },
+	{ CASE(a_write_to_an_inherited_file_does_not_either), .flags = GUARD | ROOT_ONLY,
+	  .setup = hand_over_a_file },
 	{ CASE(a_mapping_may_be_longer_than_its_file), .flags = ALSO_NATIVE },
 	{ CASE(shared_code_is_refused), .flags = GUARD },
 	{ CASE(discarded_code_is_scanned_again), .flags = GUARD },
