@@ -18,10 +18,10 @@
 	"export FIXTURES HOME=$PWD PATH=/usr/bin:/bin LC_ALL=C.UTF-8\n"                            \
 	"outcome() { \"$@\" 2>&1 && echo 'status 0' || echo \"status $?\"; }\n"                    \
 	"same() {\n"                                                                               \
-	"	outcome env \"$@\" >native\n"                                                      \
-	"	tail -1 native | grep -qx \"status ${STATUS:-0}\" || { cat native >&2; exit 1; }\n" \
-	"	outcome $RUN \"$@\" | diff -a native - >&2\n"                                      \
-	"	outcome $PRELOAD \"$@\" | diff -a native - >&2\n"                                  \
+	"	outcome env \"$@\" >native\n"                                                            \
+	"	tail -1 native | grep -qx \"status ${STATUS:-0}\" || { cat native >&2; exit 1; }\n"      \
+	"	outcome $RUN \"$@\" | diff -a native - >&2\n"                                            \
+	"	outcome $PRELOAD \"$@\" | diff -a native - >&2\n"                                        \
 	"}\n"                                                                                      \
 	"eval \"$SCRIPT\""
 
@@ -31,6 +31,12 @@ static void run_script(void)
 	CHECK(!execl("/bin/bash", "bash", "-euc", SCRIPT_PROLOGUE, NULL));
 }
 
-#define SCRIPT(title, text) .name = #title, .run = run_script, .env = { "LD_PRELOAD=", "SCRIPT=" text }
+static void unconfine(void)
+{
+	unsetenv("LD_PRELOAD");
+}
+
+#define SCRIPT(title, text)                                                                        \
+	.name = #title, .run = run_script, .setup = unconfine, .env = { "SCRIPT=" text }
 
 #endif

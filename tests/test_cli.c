@@ -17,7 +17,8 @@ static const struct test_case cases[] = {
 	{ SCRIPT(unknown_option, "$JENNY run --fast true"), FAILS(125, "--fast is not an option") },
 	{ SCRIPT(missing_value, "$JENNY run --filter"), FAILS(125, "--filter needs a value") },
 	{ SCRIPT(nothing_to_run, "$RUN"), FAILS(125, "no command") },
-	{ SCRIPT(unknown_filter, "$JENNY run --filter base true"), FAILS(125, "base is not known") },
+	{ SCRIPT(unknown_filter, "$JENNY run --filter base true"),
+	  FAILS(125, "base is not known") },
 	{ SCRIPT(unknown_mechanism, "$JENNY run --filter none --mechanism magic true"),
 	  FAILS(125, "magic is not known") },
 	{ SCRIPT(the_environment_cannot_switch_it_off, "MECHANISM=none $RUN true"),
@@ -80,10 +81,11 @@ static const struct test_case cases[] = {
 		 "$JENNY scan $FIXTURES/libcode.so >found\n"
 		 "grep -q 'WRPKRU: replaced by NOPs' found; grep -q 'XRSTOR: moved' found\n"
 		 "grep -q 'runs slowly' found") },
-	{ SCRIPT(scan_goes_on_after_bad_files,
-		 "head -c 5000 " REPORT " >short; echo text >text\n"
-		 "outcome $JENNY scan gone short text . " REPORT " | tr -d '\\n' | grep -q \\\n"
-		 "'gone: No such.*short: .*cut short.*text: .*not.* ELF.*\\.: .*clean.*status 125'") },
+	{ SCRIPT(
+		scan_goes_on_after_bad_files,
+		"head -c 5000 " REPORT " >short; echo text >text\n"
+		"outcome $JENNY scan gone short text . " REPORT " | tr -d '\\n' | grep -q \\\n"
+		"'gone: No such.*short: .*cut short.*text: .*not.* ELF.*\\.: .*clean.*status 125'") },
 };
 
 TEST_MAIN(cases)

@@ -56,14 +56,22 @@ static void errors_reach_the_caller(void)
 		const char *path, *text;
 		int error;
 	} rows[] = {
-		{ "missing", NULL, ENOENT },	     { "", NULL, ENOENT },
-		{ "/dev/null/x", NULL, ENOTDIR },    { "/", NULL, EACCES },
-		{ "/dev/null", NULL, EACCES },	     { "/etc/passwd", NULL, EACCES },
-		{ "fifo", NULL, EACCES },	     { "loop", NULL, ELOOP },
-		{ "empty", "", ENOEXEC },	     { "text", "echo\n", ENOEXEC },
-		{ "magic", ELFMAG, ENOEXEC },	     { "bare", "#!\n", ENOEXEC },
-		{ "orphan", "#!missing\n", ENOENT }, { "self", "#!self\n", ELOOP },
-		{ "data", "#!/etc/passwd", EACCES }, { "indirect", "#!text", ENOEXEC },
+		{ "missing", NULL, ENOENT },
+		{ "", NULL, ENOENT },
+		{ "/dev/null/x", NULL, ENOTDIR },
+		{ "/", NULL, EACCES },
+		{ "/dev/null", NULL, EACCES },
+		{ "/etc/passwd", NULL, EACCES },
+		{ "fifo", NULL, EACCES },
+		{ "loop", NULL, ELOOP },
+		{ "empty", "", ENOEXEC },
+		{ "text", "echo\n", ENOEXEC },
+		{ "magic", ELFMAG, ENOEXEC },
+		{ "bare", "#!\n", ENOEXEC },
+		{ "orphan", "#!missing\n", ENOENT },
+		{ "self", "#!self\n", ELOOP },
+		{ "data", "#!/etc/passwd", EACCES },
+		{ "indirect", "#!text", ENOEXEC },
 	};
 	int free_before = lowest_free_descriptor();
 

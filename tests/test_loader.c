@@ -24,10 +24,11 @@ static const struct test_case cases[] = {
 		 "same env --block-signal=USR1,SEGV,SYS --ignore-signal=HUP,BUS,SYS " REPORT "\n"
 		 "env --block-signal=USR1,SEGV --ignore-signal=HUP,BUS $RUN " REPORT " >seen\n"
 		 "test $(grep -cxE 'blocked (10|11)|ignored (1|7)' seen) = 4") },
-	{ SCRIPT(pending_signals_stay_pending,
-		 "same env --block-signal=USR1,ILL /usr/bin/python3 -c 'import os, signal, sys\n"
-		 "signal.raise_signal(10); signal.raise_signal(4); os.execv(sys.argv[1], [\"x\"])' " REPORT
-		 "\ngrep -q 'pending 4' native") },
+	{ SCRIPT(
+		pending_signals_stay_pending,
+		"same env --block-signal=USR1,ILL /usr/bin/python3 -c 'import os, signal, sys\n"
+		"signal.raise_signal(10); signal.raise_signal(4); os.execv(sys.argv[1], [\"x\"])' " REPORT
+		"\ngrep -q 'pending 4' native") },
 	{ SCRIPT(a_program_can_run_itself, "REPORT=again same $FIXTURES/report-static a") },
 	{ SCRIPT(a_link_to_exe_runs_the_program,
 		 "ln -s /proc/self/exe exe; same bash -c 'readlink exe; ./exe -c \"echo \\$0\"'") },

@@ -45,6 +45,7 @@ static const struct launcher {
 	const char *prefix;
 } launchers[] = {
 	{ "preloaded", "env LD_PRELOAD=$BUILD/libjenny.so" },
+	{ "run", "$BUILD/jenny run --filter base-mpk" },
 };
 
 static __attribute__((format(printf, 1, 2))) int shell(const char *format, ...)
