@@ -6,7 +6,8 @@ TIDIED := $(patsubst %,$(BUILD)/lint/%.ok,$(filter %.c %.cpp,$(LINT_FILES)))
 SHELL_SCRIPTS = $(shell grep -lE '^\#(!.*sh$$| shellcheck shell=)' $(LINT_FILES)) .ci/run
 
 TIDY_FLAGS = $(COMMON_FLAGS) -Itests
-$(MONITOR_SOURCES:%=$(BUILD)/lint/%.ok): TIDY_FLAGS = $(MONITOR_FLAGS)
+# Unlike GCC's, Clang's freestanding <limits.h> leaves out the system's constants.
+$(MONITOR_SOURCES:%=$(BUILD)/lint/%.ok): TIDY_FLAGS = $(filter-out -ffreestanding,$(MONITOR_FLAGS))
 $(API_SOURCES:%=$(BUILD)/lint/%.ok): TIDY_FLAGS = $(API_FLAGS)
 $(filter %.cpp.ok,$(TIDIED)): TIDY_FLAGS = -std=gnu++17 $(WARNINGS) -Iinclude -Itests
 
