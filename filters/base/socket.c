@@ -1,8 +1,8 @@
 /* Sockets, and the descriptors that travel over them. */
-#include <limits.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
 
 #include "filters/base/inspect.h"
 #include "filters/base/rules.h"
@@ -142,7 +142,7 @@ static bool time_is_up(const struct call *call)
 /* One message at a time, as the kernel does it. */
 static long pass_messages(struct call *call)
 {
-	long count = min((u32)call->arg[2], IOV_MAX), done = 0;
+	long count = min((u32)call->arg[2], UIO_MAXIOV), done = 0;
 	size_t args_used = current()->args_used;
 
 	if (!count)

@@ -1,8 +1,8 @@
 /* The last step before the kernel: what the table says of a call, and then its rule. */
-#include <limits.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
 
 #include "code/code.h"
 #include "filters/base/rules.h"
@@ -67,7 +67,7 @@ static void prepare_parts(const struct call *call, unsigned long parts, size_t c
 {
 	struct iovec part;
 
-	for (size_t i = 0; i < min(count, IOV_MAX); i++)
+	for (size_t i = 0; i < min(count, UIO_MAXIOV); i++)
 		if (!caller_read(call, &part, parts + i * sizeof(part), sizeof(part)))
 			code_prepare_write((unsigned long)part.iov_base, part.iov_len);
 }
