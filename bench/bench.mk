@@ -6,7 +6,7 @@ BENCH_TOOLS := $(addprefix $(BUILD)/bench/,spawn count resident)
 
 .PHONY: bench bench-programs
 bench:
-	@$(PACKAGES) build workloads vm-if-needed
+	@$(PACKAGES) build workloads bench vm-if-needed
 	@$(MAKE) $(PARALLEL) all bench-programs
 	@/usr/bin/python3 -B bench/run.py --build $(BUILD) --json $(BUILD)/bench.json $(ROWS)
 

@@ -4,11 +4,12 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from samplers import Sampler, count, operation, resident, start, work
+from samplers import Sampler, count, operation, resident, start, whole, work
 
 # Launchers: what stands before a command. @ is the build directory.
 NATIVE = ""
 DISPATCH = "LD_PRELOAD=@libjenny.so MECHANISM=dispatch"
+RUN = "@jenny run --filter base-mpk --mechanism dispatch"
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,16 @@ def start_up(name: str, target: float, root: bool) -> Row:
     return Row(f"start: {name}", figure, native, target)
 
 
+def run_true(name: str, target: float, root: bool) -> Row:
+    figure, native = (start(how, "/bin/true", root) for how in (RUN, NATIVE))
+    return Row(f"run: {name}", figure, native, target)
+
+
+def run(name: str, target: float, kind: str, size: int, command: str, root: bool = False) -> Row:
+    figure, native = (whole(how, f"/usr/bin/{command}", kind, size, root) for how in (RUN, NATIVE))
+    return Row(f"run: {name}", figure, native, target)
+
+
 def memory(what: str, target: float) -> Row:
     figure, native = (resident(how, what) for how in (DISPATCH, NATIVE))
     return Row(f"memory: {what}", figure, native, target, unit="KB", score=EXCESS)
@@ -94,6 +105,11 @@ ROWS = [
     ),
     start_up("/bin/true as a user", 2.5, root=False),
     start_up("/bin/true as root", 4, root=True),
+    run_true("/bin/true as a user", 4, root=False),
+    run_true("/bin/true as root", 5.5, root=True),
+    run("make as a user", 1.3, "project", 8, "make -B"),
+    run("make as root", 2, "project", 8, "make -B", root=True),
+    run("node", 1.10, "javascript", 1000, "node work.js"),
     memory("process", 2048),
     memory("thread", 64),
 ]

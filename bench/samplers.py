@@ -24,7 +24,7 @@ class Stage:
         self.directory = directory
         self.why_emulate = self.output([str(SOURCE / "scripts/why-emulate")]).strip()
         tools = [*(build / "bench").iterdir(), SOURCE / "tests/fixtures/make-input"]
-        for file in [build / "libjenny.so", *tools]:
+        for file in [build / "libjenny.so", build / "jenny", *tools]:
             Path(shutil.copy(file, directory)).chmod(0o755)
         directory.chmod(0o755)
 
@@ -68,13 +68,13 @@ class Stage:
         return dict(json.loads(self.output([*vm, *self.identity(), *self.words(command)])))
 
     @functools.cache
-    def input(self, kind: str, size: int) -> Path:
+    def input(self, kind: str, size: int, root: bool = False) -> Path:
         self.require_hardware()
-        folder = self.directory / f"{kind}-{size}"
+        folder = self.directory / f"{kind}-{size}{'-root' if root else ''}"
         folder.mkdir()
-        if self.identity():
+        if self.identity(root):
             os.chown(folder, 65534, 65534)
-        self.output([*self.identity(), *self.words(f"@make-input {kind} {size}")], folder)
+        self.output([*self.identity(root), *self.words(f"@make-input {kind} {size}")], folder)
         return folder
 
 
@@ -100,6 +100,12 @@ def resident(launcher: str, what: str) -> Sampler:
 def start(launcher: str, command: str, root: bool) -> Sampler:
     """Nanoseconds for a whole short command."""
     return lambda stage: stage.time(f"@spawn 31 {launcher} {command}", root)
+
+
+def whole(launcher: str, command: str, kind: str, size: int, root: bool = False) -> Sampler:
+    """Nanoseconds for a command on an input of this size, start-up included."""
+    line = f"@spawn 1 {launcher} {command}"
+    return lambda stage: stage.time(line, root, stage.input(kind, size, root))
 
 
 def work(launcher: str, command: str, kind: str, size: int) -> Sampler:
