@@ -42,7 +42,9 @@ static const struct test_case cases[] = {
 	{ SCRIPT(any_stack_limit,
 		 "for size in 5000 $(ulimit -Hs); do (ulimit -s $size; same " REPORT "); done") },
 	{ SCRIPT(a_small_file_size_limit,
-		 "same bash -c 'ulimit -Sf 1; /bin/bash -c \"ulimit -f\"'") },
+		 "echo 'ulimit -Sf; ulimit -Hf; ulimit -f 3; ulimit -Hf' >limits\n"
+		 "for which in -Sf -f; do same bash -c \"ulimit $which 2; env bash limits\"; done\n"
+		 "STATUS=153 same bash -c 'ulimit -f 2; exec head -c 5000 /dev/zero >file'") },
 
 	{ SCRIPT(script, WRITE("s", "#!%s\\n") "same ./s a b") },
 	{ SCRIPT(script_with_an_argument, WRITE("s", "#! \\t%s  x  y \\t\\nrest") "same ./s a") },

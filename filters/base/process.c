@@ -7,6 +7,7 @@
 
 #include "filters/base/memory.h"
 #include "filters/base/rules.h"
+#include "loader/limit.h"
 #include "monitor/thread.h"
 #include "syscall/args.h"
 
@@ -150,7 +151,7 @@ long rule_unshare(struct call *call)
 
 long rule_prlimit64(struct call *call)
 {
-	return call->arg[2] ? top_only(call) : caller_syscall(call);
+	return call->arg[2] && !domain_is_top(call->domain) ? top_only(call) : limit_prlimit(call);
 }
 
 /* A change of ids sets dumpability to fs.suid_dumpable. */

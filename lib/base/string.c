@@ -43,7 +43,11 @@ void *memset(void *s, int c, size_t n)
 
 int memcmp(const void *s1, const void *s2, size_t n)
 {
-	for (const u8 *a = s1, *b = s2; n--; a++, b++)
+	const u8 *a = s1, *b = s2;
+
+	for (; n >= sizeof(word) && *(const word *)a == *(const word *)b; n -= sizeof(word))
+		a += sizeof(word), b += sizeof(word);
+	for (; n--; a++, b++)
 		if (*a != *b)
 			return *a - *b;
 	return 0;

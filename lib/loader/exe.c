@@ -18,20 +18,23 @@ static const struct {
 } watched[SYSCALL_COUNT] = {
 	[NR_open] = { 1, 2, O_NOFOLLOW },
 	[NR_openat] = { 2, 3, O_NOFOLLOW },
-	[NR_stat] = { 1 },
+	[NR_stat] = { .path = 1 },
 	[NR_newfstatat] = { 2, 4, AT_SYMLINK_NOFOLLOW },
 	[NR_statx] = { 2, 3, AT_SYMLINK_NOFOLLOW },
-	[NR_readlink] = { 1 },
-	[NR_readlinkat] = { 2 },
+	[NR_readlink] = { .path = 1 },
+	[NR_readlinkat] = { .path = 2 },
 };
 
-long exe_init(const struct handover *handover)
+void exe_init(const struct handover *handover)
+{
+	stub = handover;
+}
+
+long exe_anchor(void)
 {
 	long result = sys(mmap, ANCHOR, PAGE_SIZE, PROT_NONE, MAP_PRIVATE | MAP_FIXED_NOREPLACE,
-			  handover->program);
+			  stub->program);
 
-	stub = handover;
-	domain_refresh_calls();
 	return is_error(result) ? result : 0;
 }
 

@@ -5,8 +5,11 @@
 #include "loader/handover.h"
 #include "syscall/call.h"
 
-/* From here on the link stands for the program that @handover names. */
-long exe_init(const struct handover *handover);
+/* The link will stand for the program in @handover. Comes before there is a domain. */
+void exe_init(const struct handover *handover);
+
+/* Comes while the program's descriptor is open. */
+long exe_anchor(void);
 
 /* Whether call @nr must go through exe_run(). Never, unless the stub loaded this program. */
 bool exe_watches(long nr);

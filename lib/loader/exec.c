@@ -160,6 +160,7 @@ static long write_stub(struct exec *exec, int fd)
 	for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
 		if (signal_get_action(signal).sa.handler == (unsigned long)SIG_IGN)
 			handover->ignored |= SIGNAL_BIT(signal);
+	handover->file_limit_slack = current()->process->file_limit_slack;
 	handover->program = exec->target.program;
 	handover->interpreter = exec->target.interpreter;
 	handover->policy_size = config_policy.size;

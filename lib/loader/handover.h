@@ -30,6 +30,7 @@ struct handover {
 	/* If not empty, no monitor ran before: the stub checks the host and surveys the process. */
 	char mechanism[32];
 	u64 mask, ignored, held; /* signals as the domain sees them, reserved ones too */
+	u64 file_limit_slack;
 	u64 device, inode; /* of the stub */
 	int program, interpreter; /* descriptors; the second may be -1 */
 	size_t policy_size;

@@ -97,7 +97,7 @@ static long load(const struct handover *handover, const unsigned long *stack, un
 	error = error ?: load_stack(&call, top, loaded, &vectors);
 	if (!error && loaded->program.executable_stack)
 		error = make_stack_executable(stack);
-	return error ?: exe_init(handover);
+	return error ?: exe_anchor();
 }
 
 struct regs launch(const struct handover *handover, const unsigned long *stack, u64 random)

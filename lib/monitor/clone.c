@@ -153,6 +153,7 @@ static long clone_vfork(struct birth *birth)
 		return id;
 	process->threads = 1;
 	process->catches_fatal = current()->process->catches_fatal;
+	process->file_limit_slack = current()->process->file_limit_slack;
 	process->fds = fd_table_create(current()->process->fds);
 	for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
 		process->actions[signal] = signal_get_action(signal);

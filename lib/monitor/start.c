@@ -9,6 +9,7 @@
 #include "code/code.h"
 #include "filters/base/rules.h"
 #include "gate/gate.h"
+#include "loader/exe.h"
 #include "loader/launch.h"
 #include "mechanism/mechanism.h"
 #include "monitor/config.h"
@@ -270,11 +271,13 @@ void start_loaded(const unsigned long *stack)
 	if (why)
 		fatal("cannot start: %s", why);
 	protect(handover, end, PROT_READ, KEY_MONITOR);
+	exe_init(handover);
 	random = take_over_process(&survey, launch_aux(stack, AT_MINSIGSTKSZ));
 	for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
 		if (handover->held & SIGNAL_BIT(signal))
 			current()->signals.queue[signal].signal = signal;
 	current()->signals.held = handover->held;
+	first_process.file_limit_slack = handover->file_limit_slack;
 	current()->exact_exit = true;
 	enter_program(launch(handover, stack, random), handover->mask);
 }
