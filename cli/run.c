@@ -4,6 +4,7 @@
 
 #include "cli/cli.h"
 #include "cli/confine.h"
+#include "filters/base/names.h"
 
 static const char help[] =
 	"Usage: jenny run --filter NAME [OPTION...] [--] COMMAND [ARGUMENT...]\n"
@@ -32,12 +33,16 @@ static const struct option options[] = {
 
 static void choose_filter(struct confinement *how, const char *name)
 {
+	const struct base_rules *rules = name ? base_rules_find(name) : NULL;
+
 	if (!name)
 		fatal("no filter is chosen; add --filter base-mpk");
-	if (!strcmp(name, "base-mpk") || !strcmp(name, "base_mpk"))
-		how->config.guard_calls = how->config.guard_code = true;
-	else if (strcmp(name, "none") != 0)
-		fatal("--filter %s is not known; use base-mpk or none", name);
+	if (!rules)
+		fatal("--filter %s is not known; use " BASE_RULES_NAMES, name);
+	if (rules->warning)
+		say("%s", rules->warning);
+	how->config.guard_calls = rules->guard_calls;
+	how->config.guard_code = rules->guard_code;
 }
 
 static void choose_mechanism(struct confinement *how, const char *name)

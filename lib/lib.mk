@@ -1,6 +1,6 @@
 # The monitor is a static image with no imports. libjenny.so carries it as data.
 
-MONITOR_DIRS := lib/base lib/gate lib/monitor lib/syscall lib/code lib/loader lib/mechanism \
+MONITOR_DIRS := lib/base lib/gate lib/monitor lib/domain lib/syscall lib/code lib/loader lib/mechanism \
 	filters/base
 MONITOR_SOURCES := $(wildcard $(addsuffix /*.c,$(MONITOR_DIRS)) lib/gate/*.S)
 MONITOR_OBJECTS := $(MONITOR_SOURCES:%=$(BUILD)/monitor/%.o)
@@ -12,7 +12,7 @@ MONITOR_FLAGS := $(COMMON_FLAGS) -ffreestanding -fbuiltin -fPIE -fvisibility=hid
 	-fno-asynchronous-unwind-tables -fno-strict-aliasing -mgeneral-regs-only \
 	-DDECODER_PATH='"$(DECODER_PATH)"'
 
-API_SOURCES := $(wildcard lib/api/*.c)
+API_SOURCES := $(wildcard lib/api/*.c) lib/base/format.c lib/syscall/table.c
 API_OBJECTS := $(API_SOURCES:%=$(BUILD)/api/%.o)
 API_FLAGS := $(COMMON_FLAGS) -fPIC -fvisibility=hidden -DMONITOR_IMAGE='"$(BUILD)/monitor.img"'
 

@@ -25,14 +25,6 @@ long rule_rt_sigaction(struct call *call)
 	return error ?: store_optional(call, 2, &old, sizeof(old));
 }
 
-/* A domain leaves other domains' signals blocked or not, as they were. */
-static u64 permitted_mask(const struct call *call, u64 mask)
-{
-	u64 foreign = signals_foreign_to(call->domain);
-
-	return (mask & ~foreign) | (current()->signals.mask & foreign);
-}
-
 long rule_rt_sigprocmask(struct call *call)
 {
 	u64 old = current()->signals.mask, set;
@@ -49,7 +41,7 @@ long rule_rt_sigprocmask(struct call *call)
 			set = old & ~set;
 		else if (how != SIG_SETMASK)
 			return -EINVAL;
-		if (signal_set_mask(permitted_mask(call, set)))
+		if (signal_set_mask(signal_permitted_mask(call->domain, set)))
 			return -ERESTART_CALL;
 	}
 	return store_optional(call, 2, &old, sizeof(old));
@@ -101,7 +93,7 @@ static long begin_wait(const struct call *call, u64 *mask)
 {
 	struct signal_state *signals = &current()->signals;
 
-	signals->wait_mask = permitted_mask(call, *mask) & ~SIGNALS_UNBLOCKABLE;
+	signals->wait_mask = signal_permitted_mask(call->domain, *mask) & ~SIGNALS_UNBLOCKABLE;
 	*mask = signals->wait_mask & ~SIGNALS_RESERVED;
 	return signals->held & ~signals->wait_mask ? -EINTR : 0;
 }

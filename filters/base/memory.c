@@ -8,6 +8,7 @@
 #include <sys/statvfs.h>
 
 #include "code/code.h"
+#include "domain/key.h"
 #include "filters/base/memory.h"
 #include "monitor/config.h"
 #include "monitor/memory.h"
@@ -85,7 +86,7 @@ long memory_vacate(unsigned long start, unsigned long end)
 
 struct region_attr memory_attr(const struct domain *domain)
 {
-	return (struct region_attr){ .owner = domain->id, .key = domain->key };
+	return (struct region_attr){ .owner = domain->host->id, .key = domain->host->key };
 }
 
 /* Never bare PROT_EXEC, for which the kernel would pick a key and edit PKRU. */
@@ -98,7 +99,7 @@ static int kernel_prot(int prot)
 
 static void record(unsigned long start, unsigned long end, int prot, struct region_attr attr)
 {
-	attr.prot = prot & PROT_EXEC ? prot & PROT_ACCESS : 0;
+	attr.prot = (prot & PROT_EXEC) || attr.key ? prot & PROT_ACCESS : 0;
 	attr.code = CODE_NONE;
 	if (prot & PROT_WRITE)
 		attr.flags &= ~(REGION_STABLE | REGION_TEXT);
@@ -178,16 +179,24 @@ static long choose_place(const struct call *call, unsigned long *start, unsigned
 
 long memory_leave_window(unsigned long start, unsigned long size)
 {
-	unsigned long step = max(size, HUGE_PAGE_MAX), to = WINDOW_START;
+	static unsigned long lowest_used;
+	unsigned long step = round_up(size, HUGE_PAGE_MAX), to = lowest_used ?: WINDOW_START;
 	long result = -ENOMEM;
 
 	if (!touches_window(start, size))
 		return (long)start;
-	for (; is_error(result) && step < to - HUGE_PAGE_MAX; step += step / 2) {
-		to = round_down(to - step, HUGE_PAGE_MAX);
+	/* Downwards from the last place that worked, and then once from the top. */
+	for (int rounds = 0; is_error(result) && rounds < 2 && step < WINDOW_START - HUGE_PAGE_MAX;) {
+		if (to < step + HUGE_PAGE_MAX) {
+			to = WINDOW_START;
+			rounds++;
+		}
+		to -= step;
 		result = sys(mmap, to, size, PROT_NONE,
 			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1);
+		rounds += result == -ENOMEM;
 	}
+	lowest_used = to;
 	if (is_error(result))
 		return -ENOMEM;
 	result = sys(mremap, start, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, to);
@@ -315,6 +324,8 @@ static long protect(const struct call *call, unsigned long start, unsigned long 
 			region.attr.flags &= ~(REGION_STABLE | REGION_TEXT);
 			map_set(region.start, region.end, region.attr);
 		}
+		if ((prot & PROT_WRITE) && region.attr.key == key_of_constants())
+			region.attr.key = KEY_ROOT;
 		error = memory_protect(region.start, region.end, prot & PROT_ACCESS, region.attr);
 	}
 	return error;

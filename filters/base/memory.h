@@ -20,7 +20,7 @@ long memory_may_place(const struct call *call, unsigned long start, unsigned lon
 /* Before a call that replaces [start, end), and may leave a hole there if it fails. */
 long memory_vacate(unsigned long start, unsigned long end);
 
-/* The attributes of plain memory that @domain maps. */
+/* The attributes of plain memory that @domain maps. It may end up in a shared heap. */
 struct region_attr memory_attr(const struct domain *domain);
 
 /* If the kernel chose a place in the window for a mapping, moves it below. Returns where. */

@@ -51,7 +51,7 @@ static long move_to(const struct call *call, unsigned long from, unsigned long o
 static long remap(const struct call *call, unsigned long old_size, unsigned long new_size)
 {
 	unsigned long start = call->arg[0], flags = call->arg[3];
-	unsigned long end = start + max(old_size, PAGE_SIZE);
+	unsigned long end = start + max(old_size, PAGE_SIZE), moved;
 	struct region_attr attr;
 	long result = memory_may_change(call, start, end) ?: code_withdraw(start, end);
 
@@ -66,9 +66,12 @@ static long remap(const struct call *call, unsigned long old_size, unsigned long
 		result = sys(mremap, start, old_size, new_size, flags);
 	if (is_error(result))
 		return result;
-	result = memory_leave_window(result, new_size);
-	if (is_error(result))
+	moved = result;
+	result = memory_leave_window(moved, new_size);
+	if (is_error(result) && is_error(sys(mremap, moved, new_size, old_size, MREMAP_MAYMOVE | MREMAP_FIXED, start)))
 		fatal("stopped: the address space is full; unmap memory that is not needed");
+	if (is_error(result))
+		return result;
 	map_set(start, start + old_size,
 		flags & MREMAP_DONTUNMAP ? attr : (struct region_attr){ 0 });
 	map_set(result, result + new_size, attr);

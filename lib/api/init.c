@@ -1,11 +1,14 @@
 /* Starting: when preloaded, or when the program asks. */
+#include <link.h>
 #include <stdio.h>
-#include <string.h>
+#include <stdlib.h>
 #include <unistd.h>
 
+#include "api/api.h"
 #include "api/image.h"
+#include "filters/base/names.h"
 
-#define EXIT_JENNY 125
+#define SONAME "libjenny.so"
 
 static const char *variable(char **environment, const char *name, const char *fallback)
 {
@@ -18,31 +21,83 @@ static const char *variable(char **environment, const char *name, const char *fa
 	return fallback;
 }
 
-static const char *start(const char *filter, const char *mechanism, bool log_denials)
+/* Starts the monitor unless one runs. Returns the rules that were asked for, or NULL. */
+static const struct base_rules *start(const struct jenny_config *config, char **environment)
 {
-	struct start_request request = { .mechanism = mechanism, .log_denials = log_denials };
-
-	if (!strcmp(filter, "base-mpk") || !strcmp(filter, "base_mpk"))
-		request.guard_calls = request.guard_code = true;
-	else if (strcmp(filter, "none") != 0)
-		return "FILTER is not known; use base-mpk or none";
-	if (!strcmp(mechanism, "none") || image_is_running())
-		return NULL;
-	return image_start(&request);
-}
-
-/* The link flag -z initfirst runs this before libc's own constructor, which sets environ. */
-__attribute__((constructor)) static void preload(int argc, char **argv, char **environment)
-{
+	const char *filter = config->filter ?: variable(environment, "FILTER", "base-mpk");
+	const struct base_rules *rules = base_rules_find(filter);
+	struct start_request request = {
+		.mechanism = config->mechanism ?: variable(environment, "MECHANISM", "auto"),
+		.log_denials = variable(environment, "JENNY_DEBUG", NULL),
+	};
 	const char *why;
 
+	if (!rules) {
+		api_fail(EINVAL, "FILTER=%.*s is not known; use " BASE_RULES_NAMES, 100, filter);
+		return NULL;
+	}
+	if (image_is_running() || !strcmp(request.mechanism, "none"))
+		return rules;
+	request.guard_calls = rules->guard_calls;
+	request.guard_code = rules->guard_code;
+	why = image_start(&request);
+	if (why) {
+		api_fail(starts_with(why, "MECHANISM=") ? EINVAL : ENOTSUP, "%s", why);
+		return NULL;
+	}
+	if (rules->warning)
+		dprintf(STDERR_FILENO, "jenny: %s\n", rules->warning);
+	return rules;
+}
+
+int jenny_init(const struct jenny_config *config)
+{
+	const struct jenny_config defaults = { .size = sizeof(defaults) };
+	const struct base_rules *rules;
+
+	if (config && config->size != sizeof(*config))
+		return api_fail(EINVAL, "set the size field to sizeof(struct jenny_config)");
+	rules = start(config ?: &defaults, environ);
+	return rules ? api_attach(rules->guard_calls + rules->guard_code) : -1;
+}
+
+static int needs_jenny(struct dl_phdr_info *object, size_t size, void *unused)
+{
+	const Elf64_Dyn *dynamic = NULL;
+	unsigned long strings = 0;
+
+	(void)size;
+	(void)unused;
+	for (int i = 0; i < object->dlpi_phnum; i++)
+		if (object->dlpi_phdr[i].p_type == PT_DYNAMIC)
+			dynamic = (void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
+	for (const Elf64_Dyn *each = dynamic; each && each->d_tag != DT_NULL; each++)
+		if (each->d_tag == DT_STRTAB)
+			strings = each->d_un.d_ptr;
+	/* The loader relocates the entry only where it can write it. */
+	strings += strings < object->dlpi_addr ? object->dlpi_addr : 0;
+	for (const Elf64_Dyn *each = dynamic; each && each->d_tag != DT_NULL; each++)
+		if (each->d_tag == DT_NEEDED && starts_with((char *)strings + each->d_un.d_val, SONAME))
+			return true;
+	return false;
+}
+
+/*
+ * -z initfirst runs the constructor before libc's, which sets environ. So a library that finds
+ * it unset was loaded with the program: for a reason of the program's, or else to confine it.
+ */
+static bool is_preloaded(char **environment)
+{
+	return strstr(variable(environment, "LD_PRELOAD", ""), "libjenny") ||
+	       (!environ && !dl_iterate_phdr(needs_jenny, NULL));
+}
+
+__attribute__((constructor)) static void preload(int argc, char **argv, char **environment)
+{
 	(void)argc;
 	(void)argv;
-	why = start(variable(environment, "FILTER", "base-mpk"),
-		    variable(environment, "MECHANISM", "auto"),
-		    variable(environment, "JENNY_DEBUG", NULL));
-	if (why) {
-		dprintf(STDERR_FILENO, "jenny: cannot start: %s\n", why);
-		_exit(EXIT_JENNY);
-	}
+	if (!is_preloaded(environment) || start(&(struct jenny_config){ 0 }, environment))
+		return;
+	dprintf(STDERR_FILENO, "jenny: cannot start: %s\n", jenny_error());
+	_exit(EXIT_JENNY);
 }

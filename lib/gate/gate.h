@@ -19,6 +19,20 @@ long gate_copy_string(char *to, const char *from, size_t size, u32 pkru);
 /* clone() whose child calls clone_child(@argument) on @stack, and then enters its domain. */
 long gate_clone(unsigned long flags, unsigned long stack, int *parent_slot, void *argument);
 
+/* Runs @dcall in @visit with three arguments, and returns when it does. */
+struct dcall;
+struct visit;
+void gate_nested(unsigned long a, unsigned long b, unsigned long c, const struct dcall *dcall,
+		 struct visit *visit);
+
+/* Returns from the latest crossing with @result, or NaN. */
+_Noreturn void gate_fail(long result);
+
+/* YMM0 to YMM15 and the control words. The save is false if the x87 stack is in use. */
+#define PLAIN_VECTORS_SIZE (16 * 32 + 8)
+bool gate_save_plain_vectors(void *to);
+void gate_load_plain_vectors(const void *from);
+
 _Noreturn void gate_resume(void);
 _Noreturn void gate_signal_restart(unsigned long frame, u8 selector);
 
@@ -29,6 +43,9 @@ extern const char gate_syscall[], gate_syscall_parked[], gate_syscall_flags_park
 extern const char gate_syscall_returned[], gate_syscall_leave[], gate_syscall_end[];
 extern const char gate_xrstor[], gate_start[], gate_request[], gate_request_end[];
 extern const char gate_exit[], gate_exit_closed[], gate_exit_end[];
+extern const char gate_dcall[], gate_dcall_raise[], gate_dcall_open[], gate_dcall_poke[];
+extern const char gate_return_raise[], gate_return_open[], gate_return_poke[];
+extern const char gate_dcall_refused[], gate_dcall_end[];
 extern const char gate_signal[], gate_signal_open[];
 extern const char gate_call_check[], gate_call_returned[], gate_call_restart[];
 extern const char gate_access[], gate_access_end[], gate_access_fault[];

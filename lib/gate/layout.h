@@ -48,18 +48,65 @@
 
 /* struct thread, at the GS base: one public page, then the monitor's part. */
 #define THREAD_SELECTOR 0
+#define THREAD_CROSSING 1
 #define THREAD_PENDING 8
-#define THREAD_DOMAIN 16
-#define THREAD_SCRATCH 24
-#define THREAD_SELF 32
+#define THREAD_SELF 16
+#define THREAD_DCALL_GATE 24
+#define THREAD_DOMAIN 32
+#define THREAD_SCRATCH 40
+#define THREAD_VISIT 48
+#define THREAD_MAY_CALL 56
 #define THREAD_REGS 4096
 #define THREAD_STACK (THREAD_REGS + 144)
 #define THREAD_ALTSTACK (THREAD_REGS + 152)
 #define THREAD_ALTSTACK_SIZE (THREAD_REGS + 160)
+#define THREAD_STACK_LIMIT (THREAD_REGS + 168)
 
 /* struct domain */
 #define DOMAIN_PKRU 0
-#define DOMAIN_FAST 64
+#define DOMAIN_FAST 8
+
+/* struct visit */
+#define VISIT_LEFT_BY 32
+#define VISIT_FS 40
+
+/* struct dcall. A thunk passes its number in the top bits of RAX, which WRPKRU ignores. */
+#define DCALL_BITS 14
+#define DCALL_MASKS 0
+#define DCALL_FUNCTION 48
+#define DCALL_VISIT 56
+#define DCALL_RESULT_MASK 64
+#define DCALL_EXTRA 72
+#define DCALL_VECTOR_RESULT_MASK 80
+#define DCALL_VECTOR_MASKS 88
+#define DCALL_SIZE 208
+
+/* Work that the usual dcall does without. */
+#define EXTRA_VECTORS 0x01 /* floating arguments or result */
+#define EXTRA_STACK 0x02 /* arguments on the stack */
+#define EXTRA_DISTRUST 0x04 /* the caller's flags and control words are not passed on */
+#define EXTRA_WIDE 0x08 /* the CPU has more registers than AVX */
+#define EXTRA_MONITOR 0x10 /* the caller is the monitor */
+#define EXTRA_NO_CALLER 0x20
+
+#define XFEATURES_AVX 0x07
+#define XFEATURES_AVX512 0xe0
+
+/* struct crossing */
+#define CROSSING_RSP 0
+#define CROSSING_RBX 8
+#define CROSSING_RBP 16
+#define CROSSING_R12 24
+#define CROSSING_R13 32
+#define CROSSING_R14 40
+#define CROSSING_R15 48
+#define CROSSING_MXCSR 56
+#define CROSSING_X87_CONTROL 60
+#define CROSSING_DCALL 64
+#define CROSSING_CALLER 72
+#define CROSSING_PREVIOUS 80
+#define CROSSING_CALLEE_RSP 88
+#define CROSSING_SIZE 96
 
 /* struct scratch; from RIP on it is the frame that IRETQ takes. */
 #define SCRATCH_RAX 0

@@ -9,13 +9,17 @@
 .endm
 
 /* Untrusted: all registers, the stack. Next: trap unless EAX is PKRU_MONITOR. */
+.macro enter_monitor
+	wrpkru
+	test %eax, %eax
+	jnz gate_die
+.endm
+
 .macro raise_rights
 	xor %eax, %eax
 	xor %ecx, %ecx
 	xor %edx, %edx
-	wrpkru
-	test %eax, %eax
-	jnz gate_die
+	enter_monitor
 .endm
 
 .macro check_in_monitor

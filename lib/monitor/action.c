@@ -1,5 +1,6 @@
 /* Signal actions: what domains have asked for, and the real ones that stand for them. */
 #include "gate/gate.h"
+#include "monitor/memory.h"
 #include "monitor/signal.h"
 
 #define SA_RESTORER 0x04000000UL
@@ -52,6 +53,7 @@ void signal_init(u64 caught, u64 ignored, u64 cookie)
 	for (int signal = 1; signal <= SIGNAL_COUNT; signal++) {
 		struct kernel_sigaction *action = &actions[signal].sa;
 
+		actions[signal].serial = root_domain->serial;
 		if (ignored & SIGNAL_BIT(signal))
 			action->handler = (unsigned long)SIG_IGN;
 		if (caught & SIGNAL_BIT(signal))
@@ -77,14 +79,14 @@ void signal_catch_fatal(void)
 	unlock(&actions_lock);
 }
 
-static long replace(int signal, const struct kernel_sigaction *action, int owner)
+static long replace(int signal, const struct kernel_sigaction *action, const struct domain *owner)
 {
 	struct signal_action *slot = &current()->process->actions[signal];
 	long error = install(signal, action);
 
 	if (error)
 		return error;
-	*slot = (struct signal_action){ *action, owner };
+	*slot = (struct signal_action){ *action, owner->id, owner->serial };
 	slot->sa.flags &= KNOWN_FLAGS;
 	slot->sa.mask &= ~SIGNALS_UNBLOCKABLE;
 	if (action->handler == (unsigned long)SIG_IGN)
@@ -97,22 +99,72 @@ static bool is_foreign(const struct domain *domain, const struct signal_action *
 	return action->sa.handler != (unsigned long)SIG_DFL && !domain_owns(domain, action->owner);
 }
 
+/* Keeps a descendant's handler, and gives it back when the ancestor lets the signal go. */
+static long take(const struct domain *domain, int signal, const struct kernel_sigaction *action)
+{
+	struct process *process = current()->process;
+	struct signal_action old = process->actions[signal], *kept;
+	bool displaces = is_handler(old.sa.handler) && old.owner != domain->id;
+	long error;
+
+	if (displaces && !process->displaced)
+		process->displaced = heap_alloc(sizeof(process->actions));
+	if (!process->displaced)
+		return displaces ? -ENOMEM : replace(signal, action, domain);
+	kept = &process->displaced[signal];
+	if (action->handler != (unsigned long)SIG_DFL || displaces || !kept->sa.handler) {
+		error = replace(signal, action, domain);
+		*kept = displaces && !error ? old : *kept;
+		return error;
+	}
+	error = replace(signal, &kept->sa, &root_domain[kept->owner]);
+	*kept = (struct signal_action){ 0 };
+	return error;
+}
+
 long signal_set_action(const struct call *call, int signal, const struct kernel_sigaction *action,
 		       struct kernel_sigaction *old)
 {
 	struct signal_action *slot = &current()->process->actions[signal];
-	bool foreign;
 	long error = 0;
 
 	lock(&actions_lock);
-	foreign = is_foreign(call->domain, slot);
-	*old = foreign ? (struct kernel_sigaction){ 0 } : slot->sa;
-	if (action && foreign)
+	/* Programs call and reinstall the old handler, which would give it their rights. */
+	*old = is_handler(slot->sa.handler) && slot->owner != call->domain->id ?
+		       (struct kernel_sigaction){ 0 } :
+		       slot->sa;
+	if (action && is_foreign(call->domain, slot))
 		error = deny(call, EPERM, "another domain handles this signal");
 	else if (action)
-		error = replace(signal, action, call->domain->id);
+		error = take(call->domain, signal, action);
 	unlock(&actions_lock);
 	return error;
+}
+
+struct signal_action signal_get_displaced(const struct domain *domain, int signal)
+{
+	const struct process *process = current()->process;
+	struct signal_action action = { 0 };
+
+	lock(&actions_lock);
+	if (process->displaced && process->actions[signal].owner == domain->id)
+		action = process->displaced[signal];
+	unlock(&actions_lock);
+	return action;
+}
+
+void signal_forget_domain(const struct domain *domain)
+{
+	struct process *process = current()->process;
+
+	lock(&actions_lock);
+	for (int signal = 1; signal <= SIGNAL_COUNT; signal++) {
+		if (process->displaced && process->displaced[signal].owner == domain->id)
+			process->displaced[signal] = (struct signal_action){ 0 };
+		if (process->actions[signal].owner == domain->id)
+			replace(signal, &(struct kernel_sigaction){ 0 }, root_domain);
+	}
+	unlock(&actions_lock);
 }
 
 struct signal_action signal_get_action(int signal)
@@ -132,7 +184,7 @@ void signal_reset_action(int signal)
 	lock(&actions_lock);
 	action = current()->process->actions[signal].sa;
 	action.handler = (unsigned long)SIG_DFL;
-	replace(signal, &action, DOMAIN_ROOT);
+	replace(signal, &action, root_domain);
 	unlock(&actions_lock);
 }
 
@@ -148,4 +200,21 @@ u64 signals_foreign_to(const struct domain *domain)
 			foreign |= SIGNAL_BIT(signal);
 	unlock(&actions_lock);
 	return foreign;
+}
+
+u64 signals_handled_by(const struct domain *domain)
+{
+	u64 handled = 0;
+
+	for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
+		if (READ_ONCE(current()->process->actions[signal].owner) == domain->id)
+			handled |= SIGNAL_BIT(signal);
+	return handled;
+}
+
+u64 signal_permitted_mask(const struct domain *domain, u64 mask)
+{
+	u64 foreign = signals_foreign_to(domain);
+
+	return (mask & ~foreign) | (current()->signals.mask & foreign);
 }

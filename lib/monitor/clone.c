@@ -2,6 +2,7 @@
 #include <asm/prctl.h>
 #include <linux/sched.h>
 
+#include "domain/visit.h"
 #include "gate/gate.h"
 #include "loader/exec.h"
 #include "mechanism/mechanism.h"
@@ -42,7 +43,7 @@ static void enter_child(const struct birth *birth)
 	signal_restore_mask();
 	thread->regs.rax = 0;
 	thread->regs.rsp = birth->stack ?: thread->regs.rsp;
-	thread->clear_tid = birth->flags & CLONE_CHILD_CLEARTID ? birth->child_tid : 0;
+	thread->visit->clear_tid = birth->flags & CLONE_CHILD_CLEARTID ? birth->child_tid : 0;
 	if (birth->flags & CLONE_SETTLS)
 		sys(arch_prctl, ARCH_SET_FS, birth->tls);
 	store_id(birth, CLONE_CHILD_SETTID, birth->child_tid, thread->tid);
@@ -56,6 +57,8 @@ void clone_child(const struct birth *birth)
 	thread_adopt(thread);
 	if (!(birth->flags & CLONE_THREAD))
 		thread->process->pid = thread->tid;
+	if (birth->flags & CLONE_VFORK)
+		fd_table_after_fork(thread->process->fds);
 	enter_child(birth);
 	if (birth->flags & CLONE_VFORK)
 		store_id(birth, CLONE_PARENT_SETTID, birth->parent_tid, thread->tid);
@@ -86,6 +89,8 @@ static struct thread *child_of(const struct thread *parent, struct process *proc
 	child->exact_exit = true;
 	child->signals.mask = parent->signals.mask;
 	child->signals.kernel_mask_stale = true;
+	child->signals.xfeatures = parent->signals.xfeatures;
+	child->signals.xsave_size = parent->signals.xsave_size;
 	return child;
 }
 
@@ -109,6 +114,10 @@ static long clone_thread(struct birth *birth)
 
 	if (!child)
 		return -EAGAIN;
+	if (visit_start_in(child, birth->call.domain)) {
+		thread_retire(child);
+		return -EAGAIN;
+	}
 	__atomic_add_fetch(&process->threads, 1, __ATOMIC_SEQ_CST);
 	lock(&child->starting);
 	id = start_child(birth, child, &pidfd);
@@ -123,15 +132,17 @@ static long clone_thread(struct birth *birth)
 
 static long run_vfork_child(struct birth *birth, struct process *process)
 {
-	const struct thread *parent = current();
+	struct thread *parent = current();
 	struct thread *child = child_of(parent, process);
 	int pidfd = -1;
 	long id;
 
 	if (!child)
 		return -ENOMEM;
-	child->signals.altstack = parent->signals.altstack;
+	visit_borrow_all(child, parent);
+	WRITE_ONCE(parent->asleep, true);
 	id = start_child(birth, child, &pidfd);
+	__atomic_store_n(&parent->asleep, false, __ATOMIC_SEQ_CST);
 	if (child->locks_held)
 		fatal("stopped: a vfork child was killed inside the monitor, whose state it shares");
 	birth->flags &= ~CLONE_PARENT_SETTID;
@@ -161,6 +172,7 @@ static long clone_vfork(struct birth *birth)
 		id = run_vfork_child(birth, process);
 		fd_table_free(process->fds);
 	}
+	heap_free(process->displaced, sizeof(process->actions));
 	heap_free(process, sizeof(*process));
 	return id;
 }
@@ -184,8 +196,8 @@ static long clone_fork(struct birth *birth)
 	process->pid = thread->tid = (int)sys(gettid);
 	process->threads = 1;
 	fd_table_after_fork(process->fds);
-	thread->signals.held = 0;
-	thread->robust_list = 0;
+	thread->signals.held = thread->signals.parked = 0;
+	for_each_visit(visit, thread) visit->robust_list = 0;
 	enter_child(birth);
 	return 0;
 }
@@ -207,6 +219,9 @@ static long clone_any(struct birth *birth)
 		return -EPERM;
 	if (signal_is_reserved((long)(flags & CSIGNAL)))
 		return deny(call, EINVAL, "the exit signal is reserved; use SIGCHLD");
+	if (shape == THREAD_SHAPE && call->domain->host != root_domain)
+		return deny(call, EPERM,
+			    "only a domain that shares the program's libc can start threads");
 	if (shape == THREAD_SHAPE)
 		return clone_thread(birth);
 	if (shape == VFORK_SHAPE)

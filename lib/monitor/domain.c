@@ -1,8 +1,14 @@
 #include "monitor/domain.h"
+#include "monitor/map.h"
 #include "monitor/memory.h"
+#include "syscall/filter.h"
 #include "syscall/table.h"
 
+DEFINE_LOCK(domains_lock, 1);
 struct domain *root_domain;
+int domains_used;
+static int strangers;
+static u8 root_may_call[BIT(DCALL_BITS)];
 
 void domain_init(void)
 {
@@ -10,21 +16,53 @@ void domain_init(void)
 	if (!root_domain)
 		fatal("cannot start: out of memory; raise the process's memory limit");
 	root_domain->pkru = pkru_open(~0U, KEY_ROOT) & ~pkru_no_access(KEY_PUBLIC);
-	domain_refresh_calls();
+	root_domain->serial = domains_used = 1;
+	root_domain->host = root_domain;
+	root_domain->may_call = root_may_call;
+	domain_refresh(root_domain);
+}
+
+bool domain_governs(const struct domain *domain, const struct domain *other)
+{
+	for (int depth = 0; other && depth <= DOMAIN_DEPTH_MAX;
+	     depth++, other = READ_ONCE(other->parent))
+		if (other == domain)
+			return true;
+	return false;
 }
 
 bool domain_owns(const struct domain *domain, int owner)
 {
-	return domain->id == owner;
+	return domain->id == owner || domain->host->id == owner ||
+	       domain_governs(domain, &root_domain[owner]);
 }
 
 bool domain_owns_all(const struct domain *domain)
 {
-	return domain_is_top(domain);
+	return domain == root_domain && !READ_ONCE(strangers);
+}
+
+void domain_count_strangers(void)
+{
+	int count = 0;
+
+	for_each_domain(domain)
+		count += !domain_governs(root_domain, domain);
+	if (__atomic_exchange_n(&strangers, count, __ATOMIC_SEQ_CST) != count)
+		domain_refresh(root_domain);
+}
+
+void domain_refresh(struct domain *domain)
+{
+	lock(&map_lock);
+	for (long nr = 0; nr < SYSCALL_COUNT; nr++)
+		domain->fast[nr] = syscall_is_fast(nr, domain) && !filter_watches(domain, nr);
+	unlock(&map_lock);
 }
 
 void domain_refresh_calls(void)
 {
-	for (long nr = 0; nr < SYSCALL_COUNT; nr++)
-		root_domain->fast[nr] = syscall_is_fast(nr, root_domain);
+	for_each_domain(domain)
+		for (long nr = 0; nr < SYSCALL_COUNT; nr++)
+			domain->fast[nr] &= syscall_is_fast(nr, domain);
 }

@@ -4,25 +4,45 @@
 
 #include "base/base.h"
 #include "gate/layout.h"
+#include "monitor/lock.h"
 
 #define DOMAIN_ROOT 0
 #define DOMAIN_MAX 1024
+#define DOMAIN_DEPTH_MAX 16
 
 /* Lives under KEY_PUBLIC, as the gates read it after they drop their rights. No secrets. */
 struct domain {
 	u32 pkru;
 	int id;
-	int key; /* the hardware key of its own memory */
-	unsigned int flags;
-	struct domain *parent;
 	/* Calls that the gate passes to the kernel with no rule and no filter. */
-	u8 fast[SYSCALL_COUNT] __attribute__((aligned(64)));
+	u8 fast[SYSCALL_COUNT];
+	bool closed; /* no thread may enter without domains_lock */
+	int key; /* the hardware key that its own pages carry */
+	u32 granted; /* the PKRU bits that gifts of keys clear */
+	unsigned int flags;
+	u64 serial; /* never used twice; zero while the id is free */
+	struct domain *parent; /* NULL for the root, and for what the root has released */
+	struct domain *creator; /* NULL once that has been freed */
+	struct domain *host; /* whose heap and TLS it uses: its own, without JENNY_HOST_WRITE */
+	int dependents; /* domains that name it as their parent or creator */
+	struct filter_set *filters; /* the innermost first */
+	struct dcall *dcalls;
+	u8 *may_call; /* by dcall number */
 };
 
 _Static_assert(offsetof(struct domain, pkru) == DOMAIN_PKRU, "layout.h");
 _Static_assert(offsetof(struct domain, fast) == DOMAIN_FAST, "layout.h");
 
+/* The first of DOMAIN_MAX. */
 extern struct domain *root_domain;
+extern int domains_used;
+
+/* Guards the tree, keys, dcalls, filter sets and visits. Only a first dcall needs it. */
+extern struct lock domains_lock;
+
+#define for_each_domain(each)                                                                      \
+	for (struct domain *each = root_domain; (each) < root_domain + domains_used; (each)++)     \
+		if ((each)->serial)
 
 static inline u32 pkru_no_access(int key)
 {
@@ -47,13 +67,22 @@ static inline bool domain_is_top(const struct domain *domain)
 
 void domain_init(void);
 
+/* Whether @domain is @other or one of its ancestors. */
+bool domain_governs(const struct domain *domain, const struct domain *other);
+
 /* Whether what domain @owner holds is within @domain's reach. */
 bool domain_owns(const struct domain *domain, int owner);
 
 /* Whether @domain owns everything, so that no owner needs checking. */
 bool domain_owns_all(const struct domain *domain);
 
-/* Recomputes every domain's fast calls, after a change in what syscall_is_fast() says. */
+/* With map_lock held, when syscall_is_fast() has become false for more calls. */
 void domain_refresh_calls(void);
+
+/* With domains_lock held, after a change in @domain's filters or its place in the tree. */
+void domain_refresh(struct domain *domain);
+
+/* Counts the live domains that the root does not govern. */
+void domain_count_strangers(void);
 
 #endif

@@ -5,6 +5,8 @@
 #include <limits.h>
 #include <linux/futex.h>
 
+#include "domain/crossing.h"
+#include "domain/visit.h"
 #include "monitor/signal.h"
 #include "syscall/table.h"
 
@@ -26,13 +28,13 @@ static void abandon(const struct call *call, unsigned long address, int tid)
 	wake(address);
 }
 
-void thread_abandon_mutexes(struct thread *thread)
+static void abandon_mutexes(const struct thread *thread, struct visit *visit)
 {
-	const struct call call = { .domain = root_domain };
-	unsigned long list = thread->robust_list, entry;
+	const struct call call = { .domain = visit->domain };
+	unsigned long list = visit->robust_list, entry;
 	struct robust_list_head head;
 
-	thread->robust_list = 0;
+	visit->robust_list = 0;
 	if (!list || caller_read(&call, &head, list, sizeof(head)))
 		return;
 	/* The low bit of a link marks a priority-inheriting mutex. */
@@ -54,8 +56,8 @@ void process_abandon_mutexes(void)
 {
 	lock(&threads_lock);
 	for_each_thread(thread)
-		if (thread->process == current()->process)
-			thread_abandon_mutexes(thread);
+		for_each_visit(visit, thread) if (thread->process == current()->process)
+			abandon_mutexes(thread, visit);
 	unlock(&threads_lock);
 }
 
@@ -79,12 +81,22 @@ long rule_exit(struct call *call)
 	struct thread *thread = current();
 	const u32 zero = 0;
 
+	if (!crossing_may_end_thread())
+		return deny(call, EPERM, "a domain cannot end its caller's thread; return instead");
 	/* Signals for the process go to other threads from here on. */
 	if (signal_set_mask(~0UL))
 		return -ERESTART_CALL;
-	thread_abandon_mutexes(thread);
-	if (thread->clear_tid && !caller_write(call, thread->clear_tid, &zero, sizeof(zero)))
-		wake(thread->clear_tid);
+	lock(&domains_lock);
+	for_each_visit(visit, thread)
+	{
+		const struct call owner = { .domain = visit->domain };
+
+		abandon_mutexes(thread, visit);
+		if (visit->clear_tid &&
+		    !caller_write(&owner, visit->clear_tid, &zero, sizeof(zero)))
+			wake(visit->clear_tid);
+	}
+	unlock(&domains_lock);
 	/* The last thread may be a vfork child, which its parent retires. */
 	if (__atomic_sub_fetch(&thread->process->threads, 1, __ATOMIC_SEQ_CST))
 		thread_retire(thread);
@@ -101,7 +113,7 @@ long rule_exit_group(struct call *call)
 
 long rule_set_tid_address(struct call *call)
 {
-	current()->clear_tid = call->arg[0];
+	current()->visit->clear_tid = call->arg[0];
 	return current()->tid;
 }
 
@@ -109,7 +121,7 @@ long rule_set_robust_list(struct call *call)
 {
 	if (call->arg[1] != sizeof(struct robust_list_head))
 		return -EINVAL;
-	current()->robust_list = call->arg[0];
+	current()->visit->robust_list = call->arg[0];
 	return 0;
 }
 
@@ -121,5 +133,5 @@ long rule_get_robust_list(struct call *call)
 	if ((int)call->arg[0] && (int)call->arg[0] != thread->tid)
 		return deny(call, EPERM, "a thread can ask only for its own list");
 	return call_write_arg(call, 2, &size, sizeof(size)) ?:
-		       call_write_arg(call, 1, &thread->robust_list, sizeof(thread->robust_list));
+		       call_write_arg(call, 1, &thread->visit->robust_list, sizeof(void *));
 }

@@ -6,22 +6,13 @@
 #include "gate/gate.h"
 #include "monitor/memory.h"
 #include "monitor/signal.h"
+#include "monitor/vectors.h"
 #include "syscall/engine.h"
 #include "syscall/table.h"
 
 #define SS_AUTODISARM ((int)BIT(31))
 #define KERNEL_MINSIGSTKSZ 2048
 #define UC_KERNEL_FLAGS 7 /* has an XSAVE image, and a saved SS */
-
-/* With an empty header, XRSTOR reads only MXCSR. */
-static const struct {
-	u32 words[(XSAVE_NOTE_OFFSET + sizeof(struct xsave_note)) / sizeof(u32)];
-} __attribute__((aligned(XSAVE_ALIGN))) initial_vectors = { .words[6] = 0x1f80 };
-
-void vectors_reset(u64 features)
-{
-	gate_load_vectors((unsigned long)&initial_vectors, features, PKRU_MONITOR);
-}
 
 static bool within(const stack_t *stack, unsigned long sp)
 {
@@ -30,7 +21,7 @@ static bool within(const stack_t *stack, unsigned long sp)
 
 static bool on_altstack(const struct thread *thread)
 {
-	const stack_t *stack = &thread->signals.altstack;
+	const stack_t *stack = &thread->visit->altstack;
 
 	return !(stack->ss_flags & SS_AUTODISARM) && within(stack, thread->regs.rsp);
 }
@@ -38,7 +29,7 @@ static bool on_altstack(const struct thread *thread)
 stack_t signal_get_altstack(void)
 {
 	const struct thread *thread = current();
-	stack_t stack = thread->signals.altstack;
+	stack_t stack = thread->visit->altstack;
 
 	stack.ss_flags |= !stack.ss_size ? SS_DISABLE : on_altstack(thread) ? SS_ONSTACK : 0;
 	return stack;
@@ -55,8 +46,8 @@ long signal_set_altstack(const stack_t *stack)
 		return -EINVAL;
 	if (mode != SS_DISABLE && stack->ss_size < KERNEL_MINSIGSTKSZ)
 		return -ENOMEM;
-	thread->signals.altstack = mode == SS_DISABLE ? (stack_t){ 0 } : *stack;
-	thread->signals.altstack.ss_flags = stack->ss_flags & SS_AUTODISARM;
+	thread->visit->altstack = mode == SS_DISABLE ? (stack_t){ 0 } : *stack;
+	thread->visit->altstack.ss_flags = stack->ss_flags & SS_AUTODISARM;
 	return 0;
 }
 
@@ -114,7 +105,7 @@ bool frame_push(const struct kernel_sigaction *action, const struct signal_info 
 
 	vectors_reset(signals->xfeatures);
 	if (stack.ss_flags & SS_AUTODISARM)
-		signals->altstack = (stack_t){ 0 };
+		thread->visit->altstack = (stack_t){ 0 };
 	regs->rdi = info->signal;
 	regs->rsi = sp + offsetof(struct frame, info);
 	regs->rdx = sp + offsetof(struct frame, context);
@@ -145,7 +136,7 @@ long rule_rt_sigreturn(struct call *call)
 		return deny(call, EPERM, "only a handler's own domain can return from it");
 	if (caller_read(call, &context, thread->regs.rsp, sizeof(context)))
 		goto bad_frame;
-	if (signal_set_mask(context.mask))
+	if (signal_set_mask(signal_permitted_mask(call->domain, context.mask)))
 		return -ERESTART_CALL;
 	if (!load_vectors(call, context.vectors))
 		goto bad_frame;

@@ -43,7 +43,4 @@ _Static_assert(offsetof(struct frame_context, regs) == offsetof(ucontext_t, uc_m
 /* Enters @action's handler in the current domain. False if its stack cannot take the frame. */
 bool frame_push(const struct kernel_sigaction *action, const struct signal_info *info);
 
-/* Puts the vector registers in their initial state. */
-void vectors_reset(u64 features);
-
 #endif

@@ -5,6 +5,7 @@
 #include <linux/audit.h>
 
 #include "code/code.h"
+#include "domain/key.h"
 #include "gate/gate.h"
 #include "mechanism/mechanism.h"
 #include "monitor/frame.h"
@@ -28,10 +29,13 @@ static bool is_trapped_call(const struct signal_info *info)
 	return info->signal == SIGSYS && info->code == SYS_USER_DISPATCH;
 }
 
+/* A kick takes the one slot that no signal can need. */
 static void enqueue(struct thread *thread, const struct signal_info *info)
 {
-	thread->signals.queue[info->signal] = *info;
-	__atomic_fetch_or(&thread->pending, SIGNAL_BIT(info->signal), __ATOMIC_RELEASE);
+	int slot = info->signal == SIGSYS && info->code == SI_KICK ? SIGKILL : info->signal;
+
+	thread->signals.queue[slot] = *info;
+	__atomic_fetch_or(&thread->pending, SIGNAL_BIT(slot), __ATOMIC_RELEASE);
 }
 
 static _Noreturn void die_in_monitor(const struct frame *frame)
@@ -45,6 +49,12 @@ static void resume_monitor(struct thread *thread, struct frame *frame)
 {
 	unsigned long *rip = &frame->context.regs.rip;
 
+	/* A domain has left an x87 exception pending, for whoever wipes those registers. */
+	if (is_fault(&frame->info) && frame->info.signal == SIGFPE &&
+	    in_gate(*rip, gate_dcall, gate_dcall_end)) {
+		((struct _fpstate *)frame->context.vectors)->swd = 0;
+		return;
+	}
 	if (is_fault(&frame->info)) {
 		if (!in_gate(*rip, gate_access, gate_access_end))
 			die_in_monitor(frame);
@@ -147,7 +157,7 @@ bool interrupt_enter(struct frame *frame, u8 selector)
 	}
 	/* Anywhere else in a gate, registers may hold what was read with the monitor's rights. */
 	if (in_gate(rip, gate_begin, gate_end) && !stepped &&
-	    !in_gate(rip, gate_xrstor, gate_start) &&
+	    !in_gate(rip, gate_dcall, gate_dcall_end) && !in_gate(rip, gate_xrstor, gate_start) &&
 	    !in_gate(rip, gate_request, gate_request_end) && (fault || !(in_syscall || in_exit)))
 		die_in_monitor(frame);
 	adopt(thread, frame);
@@ -185,6 +195,31 @@ static void recover_merged_call(struct regs *regs)
 		regs_rewind(regs, (long)regs->rax);
 }
 
+/*
+ * With the selector closed, the dcall gate holds only what the domain may see, and the domain
+ * can run all of it but the step from a WRPKRU to the opening. That step starts over.
+ * Returns true if the signal was only the gate's own business.
+ */
+static bool settle_dcall_gate(struct regs *regs, const struct signal_info *info)
+{
+	const char *raise =
+		regs->rip < (unsigned long)gate_return_raise ? gate_dcall_raise : gate_return_raise;
+	const char *open = raise == gate_dcall_raise ? gate_dcall_open : gate_return_open;
+
+	if (info->signal == SIGILL && is_fault(info) &&
+	    (regs->rip == (unsigned long)gate_dcall_poke ||
+	     regs->rip == (unsigned long)gate_return_poke)) {
+		regs->rip += 2;
+		return true;
+	}
+	if (!in_gate(regs->rip, raise + 1, open) || (is_fault(info) && info->signal != SIGTRAP))
+		return false;
+	regs->rip = (unsigned long)raise;
+	/* Single steps would never get past this point. */
+	regs->flags &= ~FLAG_TF;
+	return true;
+}
+
 /* The second half, on the monitor's stack. */
 bool interrupt_handle(void)
 {
@@ -193,6 +228,8 @@ bool interrupt_handle(void)
 	struct regs *regs = &thread->regs;
 	const unsigned long *fault = thread->signals.fault;
 
+	if (settle_dcall_gate(regs, &info))
+		return monitor_finish();
 	if (!is_fault(&info)) {
 		recover_merged_call(regs);
 	} else if (is_trapped_call(&info)) {
@@ -201,7 +238,8 @@ bool interrupt_handle(void)
 		/* A program that steps itself steps over the gate, as over the instruction. */
 		regs->rip = regs->rcx;
 		engine_run((u32)regs->rax);
-	} else if (!code_handle_fault(regs, &info, fault[1] == VECTOR_PAGE_FAULT ? fault[0] : 0)) {
+	} else if (!code_handle_fault(regs, &info, fault[1] == VECTOR_PAGE_FAULT ? fault[0] : 0) &&
+		   !(info.signal == SIGSEGV && keys_changed_lately())) {
 		signal_force(&info);
 	}
 	return monitor_finish();

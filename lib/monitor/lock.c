@@ -20,8 +20,10 @@ void lock(struct lock *lock)
 	if (__atomic_compare_exchange_n(&lock->state, &expected, HELD, false, __ATOMIC_ACQUIRE,
 					__ATOMIC_RELAXED))
 		return;
+	WRITE_ONCE(current()->asleep, true);
 	while (__atomic_exchange_n(&lock->state, CONTENDED, __ATOMIC_ACQUIRE) != FREE)
 		sys(futex, &lock->state, FUTEX_WAIT_PRIVATE, CONTENDED);
+	__atomic_store_n(&current()->asleep, false, __ATOMIC_SEQ_CST);
 }
 
 void unlock(struct lock *lock)

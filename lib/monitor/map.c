@@ -1,15 +1,17 @@
 /* A treap of disjoint regions, in which like neighbours are always merged. */
 #include "monitor/map.h"
+#include "monitor/domain.h"
 #include "monitor/memory.h"
 
 struct node {
 	struct region region;
 	struct node *left, *right;
+	struct node *next_owned, **owned_link;
 	u64 priority;
 };
 
 DEFINE_LOCK(map_lock, 3);
-static struct node *tree;
+static struct node *tree, *owned[DOMAIN_MAX];
 static u64 priority_state;
 
 static bool same_attr(struct region_attr a, struct region_attr b)
@@ -63,6 +65,32 @@ static struct node **child_towards(struct node *node, unsigned long start)
 	return start < node->region.start ? &node->left : &node->right;
 }
 
+static void list_owned(struct node *node)
+{
+	struct node **head = &owned[node->region.attr.owner];
+
+	node->next_owned = *head;
+	node->owned_link = head;
+	if (*head)
+		(*head)->owned_link = &node->next_owned;
+	*head = node;
+}
+
+static void unlist_owned(struct node *node)
+{
+	*node->owned_link = node->next_owned;
+	if (node->next_owned)
+		node->next_owned->owned_link = node->owned_link;
+}
+
+bool map_each_owned(int owner, bool (*visit)(struct region *region, void *context), void *context)
+{
+	for (struct node *node = owned[owner]; node; node = node->next_owned)
+		if (visit(&node->region, context))
+			return true;
+	return false;
+}
+
 static void insert(struct region region)
 {
 	struct node **link = &tree, **left, **right, *rest, *node;
@@ -74,6 +102,7 @@ static void insert(struct region region)
 		fatal("out of memory for the memory map; raise the process's memory limit");
 	priority_state = priority_state * 6364136223846793005UL + 1442695040888963407UL;
 	*node = (struct node){ .region = region, .priority = priority_state };
+	list_owned(node);
 
 	while (*link && (*link)->priority > node->priority)
 		link = child_towards(*link, region.start);
@@ -99,6 +128,7 @@ static void erase(unsigned long start)
 		return;
 	left = (*link)->left;
 	right = (*link)->right;
+	unlist_owned(*link);
 	heap_free(*link, sizeof(**link));
 	while (left && right) {
 		struct node **top = left->priority > right->priority ? &left : &right;

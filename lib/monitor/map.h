@@ -29,7 +29,7 @@ enum code_state {
 struct region_attr {
 	u16 owner; /* a domain id */
 	u8 key;
-	u8 prot; /* as the domain asked; only kept for code */
+	u8 prot; /* as the domain asked; not kept for data under key 0 */
 	u8 code; /* enum code_state */
 	u16 flags;
 	unsigned long origin; /* REGION_SHM: the address that shmat() returned */
@@ -52,6 +52,12 @@ struct region map_find(unsigned long address);
 /* Each run within [from, to), clipped to it. The body may change the map. */
 #define for_each_region(r, from, to) for (struct region r = { .end = (from) }; map_next(&(r), to);)
 bool map_next(struct region *region, unsigned long end);
+
+/*
+ * Calls @visit for each recorded region of a domain, until it returns true. It may
+ * change the region's key in place. If it changes the map in any other way, it must return true.
+ */
+bool map_each_owned(int owner, bool (*visit)(struct region *region, void *context), void *context);
 
 /* Keeps a domain from choosing the shape of the tree. */
 void map_seed(u64 random);

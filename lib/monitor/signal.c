@@ -1,6 +1,8 @@
 /* Masks, and the delivery of queued signals on the way out of the monitor. */
 #include "monitor/signal.h"
 #include "code/code.h"
+#include "domain/crossing.h"
+#include "domain/visit.h"
 #include "gate/gate.h"
 #include "monitor/frame.h"
 
@@ -27,11 +29,19 @@ static long set_kernel_mask(u64 mask)
 
 long signal_set_mask(u64 mask)
 {
-	long error = set_kernel_mask(mask & ~SIGNALS_UNBLOCKABLE & ~SIGNALS_RESERVED);
+	long error = set_kernel_mask((mask | current()->signals.parked) & ~SIGNALS_UNBLOCKABLE &
+				     ~SIGNALS_RESERVED);
 
 	if (!error)
 		current()->signals.mask = mask & ~SIGNALS_UNBLOCKABLE;
 	return error;
+}
+
+/* If a signal waits, the exit that delivers it sets the real mask. */
+void signal_assume_mask(u64 mask)
+{
+	if (signal_set_mask(mask))
+		current()->signals.mask = mask & ~SIGNALS_UNBLOCKABLE;
 }
 
 long signal_block_all(void)
@@ -44,12 +54,16 @@ void signal_restore_mask(void)
 	signal_set_mask(current()->signals.mask);
 }
 
-static void raise_again(const struct signal_info *info)
+static void send(const struct thread *thread, const struct signal_info *info)
 {
-	const struct thread *thread = current();
 	struct frame whole = { .info = *info };
 
 	sys(rt_tgsigqueueinfo, thread->process->pid, thread->tid, info->signal, &whole.info);
+}
+
+void signal_kick(const struct thread *thread)
+{
+	send(thread, &(struct signal_info){ .signal = SIGSYS, .code = SI_KICK });
 }
 
 /* The default action of a fatal signal, with the exit status that goes with it. */
@@ -72,6 +86,70 @@ static u64 mask_in_force(const struct signal_state *signals)
 	return signals->waiting ? signals->wait_mask : signals->mask;
 }
 
+static u64 handler_mask(const struct signal_action *action, int signal)
+{
+	u64 mask = mask_in_force(&current()->signals) | action->sa.mask;
+
+	if (!(action->sa.flags & SA_NODEFER))
+		mask |= SIGNAL_BIT(signal);
+	if (action->sa.flags & SA_RESETHAND)
+		signal_reset_action(signal);
+	return signal_permitted_mask(&root_domain[action->owner], mask);
+}
+
+/* The handler gets a blank context: it can neither see nor redirect what was interrupted. */
+static long call_handler(const struct signal_action *action, const struct signal_info *info)
+{
+	struct thread *thread = current();
+	u64 mask = thread->signals.mask;
+	struct hold hold;
+	struct {
+		siginfo_t info;
+		ucontext_t context;
+	} * shown;
+	long error = visit_hold(&hold, &root_domain[action->owner], action->serial);
+
+	if (error)
+		return error;
+	shown = visit_mail(&hold, sizeof(*shown));
+	if (shown) {
+		memset(shown, 0, sizeof(*shown));
+		memcpy(&shown->info, info, sizeof(*info));
+		shown->context.uc_mcontext.fpregs = &shown->context.__fpregs_mem;
+		signal_assume_mask(handler_mask(action, info->signal));
+		thread->signals.waiting = false;
+		thread->interrupted_call = -1;
+		error = crossing_call(hold.visit, action->sa.handler, NULL,
+				      (unsigned long[]){ info->signal, (unsigned long)&shown->info,
+							 (unsigned long)&shown->context });
+		signal_assume_mask(mask);
+	}
+	visit_drop(&hold);
+	return shown ? error : -ENOMEM;
+}
+
+long request_signal_forward(struct call *call)
+{
+	struct signal_info info = { 0 };
+	struct signal_action action;
+	int signal = (int)call->arg[0];
+
+	if (signal < 1 || signal > SIGNAL_COUNT)
+		return refuse(EINVAL, "%d is no signal", signal);
+	if (call->arg[1] && caller_read(call, &info, call->arg[1], sizeof(info)))
+		return refuse(EFAULT, "the siginfo is not readable; pass the handler's, or NULL");
+	action = signal_get_displaced(call->domain, signal);
+	if (!action.sa.handler)
+		return refuse(ESRCH, "this domain has taken signal %d over from no descendant",
+			      signal);
+	info.signal = signal;
+	action.sa.flags &= ~SA_RESETHAND;
+	if (call_handler(&action, &info))
+		return refuse(EFAULT, "the handler of domain %d did not run to its end",
+			      action.owner);
+	return 0;
+}
+
 static bool enter_handler(const struct signal_action *action, const struct signal_info *info)
 {
 	struct thread *thread = current();
@@ -84,11 +162,7 @@ static bool enter_handler(const struct signal_action *action, const struct signa
 		shown.address = thread->regs.rip;
 	if (!frame_push(&action->sa, &shown))
 		return false;
-	signals->mask = mask_in_force(signals) | action->sa.mask;
-	if (!(action->sa.flags & SA_NODEFER))
-		signals->mask |= SIGNAL_BIT(info->signal);
-	if (action->sa.flags & SA_RESETHAND)
-		signal_reset_action(info->signal);
+	signals->mask = handler_mask(action, info->signal);
 	signals->waiting = false;
 	thread->interrupted_call = -1;
 	thread->exact_exit = true;
@@ -98,18 +172,23 @@ static bool enter_handler(const struct signal_action *action, const struct signa
 void signal_force(const struct signal_info *info)
 {
 	struct signal_info segv = { .signal = SIGSEGV, .code = SI_KERNEL };
+	struct thread *thread = current();
 
 	for (;; info = &segv) {
 		struct signal_action action = signal_get_action(info->signal);
 
 		if (action.sa.handler <= (unsigned long)SIG_IGN ||
-		    (current()->signals.mask & SIGNAL_BIT(info->signal)))
-			die_by(info->signal);
+		    action.owner != thread->domain->id ||
+		    (thread->signals.mask & SIGNAL_BIT(info->signal)))
+			break;
 		if (enter_handler(&action, info))
 			return;
 		if (info->signal == SIGSEGV)
-			die_by(SIGSEGV);
+			break;
 	}
+	code_leave_stub(&thread->regs);
+	crossing_fault(info);
+	die_by(info->signal);
 }
 
 void signal_force_segv(void)
@@ -117,21 +196,36 @@ void signal_force_segv(void)
 	signal_force(&(struct signal_info){ .signal = SIGSEGV, .code = SI_KERNEL });
 }
 
+static void deliver_default(const struct signal_info *info)
+{
+	/* abort() fails a dcall as a fault does. */
+	if (info->signal == SIGABRT && info->code == SI_TKILL &&
+	    (int)info->address == current()->process->pid)
+		crossing_fault(info);
+	if (SIGNALS_FATAL & SIGNAL_BIT(info->signal))
+		die_by(info->signal);
+	send(current(), info);
+}
+
 /* The kernel has found any other signal to be unblocked. Its action may have changed since. */
 static void deliver(const struct signal_info *info)
 {
-	struct signal_state *signals = &current()->signals;
+	struct thread *thread = current();
+	struct signal_state *signals = &thread->signals;
 	struct signal_action action = signal_get_action(info->signal);
-	bool reserved = signal_is_reserved(info->signal);
+	u64 bit = SIGNAL_BIT(info->signal);
 
-	if (reserved && (mask_in_force(signals) & SIGNAL_BIT(info->signal)))
-		signals->held |= SIGNAL_BIT(info->signal);
-	else if (action.sa.handler == (unsigned long)SIG_DFL &&
-		 (SIGNALS_FATAL & SIGNAL_BIT(info->signal)))
-		die_by(info->signal);
+	if (bit & SIGNALS_RESERVED & mask_in_force(signals))
+		signals->held |= bit;
 	else if (action.sa.handler == (unsigned long)SIG_DFL)
-		raise_again(info);
-	else if (action.sa.handler != (unsigned long)SIG_IGN && !enter_handler(&action, info))
+		deliver_default(info);
+	else if (action.sa.handler == (unsigned long)SIG_IGN)
+		return;
+	else if (action.owner != thread->domain->id && thread->filtering)
+		signals->parked |= bit;
+	else if (action.owner != thread->domain->id)
+		call_handler(&action, info);
+	else if (!enter_handler(&action, info))
 		signal_force_segv();
 }
 
@@ -146,7 +240,8 @@ static void deliver_pending(struct thread *thread)
 
 		__atomic_fetch_and(&thread->pending, ~SIGNAL_BIT(signal), __ATOMIC_ACQ_REL);
 		signals->held &= ~SIGNAL_BIT(signal);
-		deliver(&info);
+		if (signal != SIGKILL)
+			deliver(&info);
 	}
 	/* No handler ran, so the domain has no reason to see EINTR. */
 	if (thread->interrupted_call >= 0)
@@ -166,6 +261,8 @@ bool monitor_finish(void)
 		signals->waiting = false;
 	} while (signal_set_mask(signals->mask) || (signals->held & ~signals->mask));
 
+	if (unlikely(READ_ONCE(thread->rights_stale)))
+		WRITE_ONCE(thread->rights_stale, false);
 	*thread->scratch = (struct scratch){
 		.rax = regs->rax,
 		.rcx = regs->rcx,

@@ -6,6 +6,7 @@
 #include "syscall/call.h"
 
 #define SIGNALS_UNBLOCKABLE (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP))
+#define SI_KICK (-0x4a)
 #define SIGNALS_FATAL                                                                              \
 	~(SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH) |  \
 	  SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU))
@@ -29,6 +30,23 @@ void signal_reset_action(int signal);
 
 /* The signals whose handlers belong to domains that @domain does not own. */
 u64 signals_foreign_to(const struct domain *domain);
+
+u64 signals_handled_by(const struct domain *domain);
+
+/* A domain leaves other domains' signals blocked or not, as they were. */
+u64 signal_permitted_mask(const struct domain *domain, u64 mask);
+
+/* What a descendant had for @signal before @domain took it over; else a default action. */
+struct signal_action signal_get_displaced(const struct domain *domain, int signal);
+
+/* Gives the signals of a domain that is being freed their default actions. */
+void signal_forget_domain(const struct domain *domain);
+
+/* Sets the mask whether or not a signal waits. */
+void signal_assume_mask(u64 mask);
+
+/* Sent to make a thread pass through the monitor. No domain sees it. */
+void signal_kick(const struct thread *thread);
 
 /* These return -ERESTART_CALL, with nothing changed, while a signal waits for the exit. */
 long signal_set_mask(u64 mask);

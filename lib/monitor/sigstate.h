@@ -27,6 +27,7 @@ struct kernel_sigaction {
 struct signal_action {
 	struct kernel_sigaction sa;
 	int owner;
+	u64 serial; /* the owner's */
 };
 
 /* The part of a siginfo_t that the kernel keeps; it zeroes the rest. */
@@ -40,13 +41,13 @@ struct signal_state {
 	u64 mask; /* as the domain set it, reserved signals included */
 	u64 wait_mask; /* replaces it during sigsuspend() and its like */
 	u64 held; /* reserved signals that were sent while blocked */
+	u64 parked; /* other domains' signals, while a filter runs */
 	u64 kernel_mask; /* what is really blocked, unless kernel_mask_stale */
 	bool kernel_mask_stale;
 	bool waiting;
 	u64 xfeatures;
 	u32 xsave_size;
 	unsigned long fault[3]; /* the last fault's error code, vector and address */
-	stack_t altstack;
 	struct signal_info queue[SIGNAL_COUNT + 1]; /* by number; 0 is the latest to interrupt */
 };
 

@@ -149,9 +149,9 @@ static void take_over_thread(struct thread *thread, const stack_t *altstack)
 	size_t size;
 
 	signal_set_altstack(altstack);
-	sys(get_robust_list, 0, &thread->robust_list, &size);
+	sys(get_robust_list, 0, &thread->visit->robust_list, &size);
 	sys(set_robust_list, NULL, sizeof(void *[3]));
-	sys(prctl, PR_GET_TID_ADDRESS, &thread->clear_tid);
+	sys(prctl, PR_GET_TID_ADDRESS, &thread->visit->clear_tid);
 	sys(set_tid_address, NULL);
 }
 

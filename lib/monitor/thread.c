@@ -2,10 +2,12 @@
 #include <asm/prctl.h>
 #include <sys/mman.h>
 
+#include "domain/crossing.h"
+#include "domain/visit.h"
 #include "monitor/memory.h"
 #include "monitor/thread.h"
 
-#define STACK_SIZE (256 * 1024UL)
+#define STACK_SIZE (512 * 1024UL - PAGE_SIZE)
 /* For the handler's own use when a domain makes a frame land at the very bottom. */
 #define ALTSTACK_SLACK (16 * 1024UL)
 #define RETIRED_KEPT 16
@@ -93,14 +95,14 @@ struct thread *thread_alloc(struct process *process)
 		memset(&thread->signals, 0, offsetof(struct signal_state, queue));
 		thread->selector = SELECTOR_OPEN;
 		thread->pending = 0;
-		thread->domain = root_domain;
-		thread->scratch = thread->root_scratch;
-		thread->stack = (unsigned long)thread->stack_base + STACK_SIZE;
+		crossing_reset(thread, (unsigned long)thread->stack_base + STACK_SIZE);
+		visit_reset(thread);
 		thread->process = process;
 		thread->starting = (struct lock){ 0 };
 		thread->locks_held = 0;
 		thread->interrupted_call = -1;
-		thread->args_used = thread->clear_tid = thread->robust_list = 0;
+		thread->args_used = thread->error_owner = 0;
+		thread->asleep = thread->rights_stale = false;
 		thread->previous = NULL;
 		thread->next = threads;
 		if (threads)
@@ -125,6 +127,7 @@ void thread_retire(struct thread *thread)
 {
 	struct thread *spare;
 
+	visit_end_all(thread);
 	lock(&threads_lock);
 	retire(thread);
 	while ((spare = take_retired(RETIRED_KEPT)))
@@ -136,8 +139,10 @@ void thread_forget_others(void)
 {
 	for (struct thread *thread = threads, *next; thread; thread = next) {
 		next = thread->next;
-		if (thread != current())
-			retire(thread);
+		if (thread == current())
+			continue;
+		visit_end_all(thread);
+		retire(thread);
 	}
 	for (struct thread *thread = retired; thread; thread = thread->next)
 		thread->tid = 0;

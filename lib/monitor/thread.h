@@ -3,6 +3,7 @@
 #define JENNY_THREAD_H
 
 #include "base/base.h"
+#include "domain/request.h"
 #include "gate/layout.h"
 #include "monitor/domain.h"
 #include "monitor/lock.h"
@@ -44,20 +45,46 @@ struct process {
 	struct fd_table *fds;
 	u64 file_limit_slack; /* see loader/limit.h */
 	struct signal_action actions[SIGNAL_COUNT + 1];
+	struct signal_action *displaced; /* by number: what ancestors took over; or NULL */
 };
+
+/* The gate copies these four from a visit to the thread in one move. */
+#define PLACE_FIELDS                                                                               \
+	struct domain *domain;                                                                     \
+	struct scratch *scratch;                                                                   \
+	struct visit *visit;                                                                       \
+	const u8 *may_call
+
+/* What one domain has on one thread. */
+struct visit {
+	PLACE_FIELDS;
+	/* Its latest call out that has not returned, or else &idle_rsp. NULL before the first. */
+	const void *left_by;
+	unsigned long fs;
+	unsigned long idle_rsp;
+	char *mailbox; /* the end of its stack and TLS; NULL if it runs on the thread's own */
+	u32 mailbox_used;
+	u16 holds;
+	bool borrowed; /* from the parent of a vfork child */
+	u8 failure; /* the errno of its last failed dcall */
+	stack_t altstack;
+	unsigned long clear_tid, robust_list;
+} __attribute__((aligned(32)));
 
 struct thread {
 	/* Every domain can read this page. */
 	u8 selector; /* open only while the monitor is in control of this thread */
+	bool crossing; /* between the check that it may enter a domain, and the entry */
 	u64 pending; /* signals that wait for the monitor's exit */
-	struct domain *domain;
-	struct scratch *scratch;
 	struct thread *self;
+	const void *dcall_gate;
+	PLACE_FIELDS;
 
 	/* The domain's registers while the monitor runs. Its vector registers stay live. */
 	struct regs regs __attribute__((aligned(PAGE_SIZE)));
-	unsigned long stack;
+	unsigned long stack; /* the latest crossing; the monitor runs below it */
 	unsigned long altstack, altstack_size;
+	unsigned long stack_limit; /* a crossing below it needs a second look */
 	struct process *process;
 	struct thread *next, *previous;
 	int tid; /* zero if it has not started, or is known to be gone */
@@ -65,17 +92,32 @@ struct thread {
 	struct lock starting;
 	int locks_held;
 	bool exact_exit; /* regs is more than the state after a syscall */
+	bool rights_stale; /* it may still use a PKRU that has been replaced */
+	bool asleep; /* in the monitor, with no domain's rights in hand */
 	long interrupted_call; /* the call that just failed with EINTR, or -1 */
+	unsigned long changes_seen;
 	struct scratch *root_scratch;
 	char *stack_base;
 	char *args; /* ARGS_SIZE bytes under KEY_ARGS */
 	size_t args_used;
-	unsigned long clear_tid, robust_list;
 	void *exec_pages; /* see exec_clean_up() */
 	size_t exec_size;
+	struct hold *holds;
+	int filtering; /* how many filters are running */
+	int visits_used;
+	u64 error_owner; /* the serial of the domain that may read it */
+	char error[ERROR_SIZE];
 	struct signal_state signals;
+	struct visit visits[DOMAIN_MAX + 1]; /* by domain; the last one is never made */
 };
 
+_Static_assert(offsetof(struct thread, crossing) == THREAD_CROSSING, "layout.h");
+_Static_assert(offsetof(struct thread, dcall_gate) == THREAD_DCALL_GATE, "layout.h");
+_Static_assert(offsetof(struct thread, visit) == THREAD_VISIT, "layout.h");
+_Static_assert(offsetof(struct thread, may_call) == THREAD_MAY_CALL, "layout.h");
+_Static_assert(offsetof(struct thread, stack_limit) == THREAD_STACK_LIMIT, "layout.h");
+_Static_assert(offsetof(struct visit, left_by) == VISIT_LEFT_BY, "layout.h");
+_Static_assert(offsetof(struct visit, fs) == VISIT_FS, "layout.h");
 _Static_assert(offsetof(struct thread, pending) == THREAD_PENDING, "layout.h");
 _Static_assert(offsetof(struct thread, domain) == THREAD_DOMAIN, "layout.h");
 _Static_assert(offsetof(struct thread, scratch) == THREAD_SCRATCH, "layout.h");
@@ -108,9 +150,6 @@ extern struct thread *threads;
 
 #define for_each_thread(thread)                                                                    \
 	for (struct thread *thread = threads; (thread); (thread) = (thread)->next)
-
-/* Does what the kernel would for a thread that ends, with the rights of its domain. */
-void thread_abandon_mutexes(struct thread *thread);
 
 /* Marks the robust mutexes of every thread of this process, which is about to end. */
 void process_abandon_mutexes(void);

@@ -112,6 +112,9 @@ bool view_covers(long old, long nr);
 /* Takes a captured call. Returns false, with the call shown as itself, if it has no old form. */
 bool view_make(const struct call *call, struct call_view *view);
 
+/* Shows a call as itself. */
+void view_plain(const struct call *call, struct call_view *view);
+
 /* Carries changes of view->arg back. Returns 0, or -EINVAL if @call cannot express them. */
 long view_apply(struct call *call, const struct call_view *view);
 

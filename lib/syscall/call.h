@@ -11,6 +11,11 @@ struct call {
 	unsigned long arg[6];
 	u8 copied; /* bit i: arg[i] points at a copy from call_alloc() */
 	bool kernel_writes_copy;
+	/* While a filter's arguments are copied: a range that is read with the filter's rights. */
+	const struct loan {
+		struct domain *domain;
+		unsigned long start, size;
+	} * loan;
 };
 
 /* Every policy refusal goes through here. Returns -@error. */

@@ -1,5 +1,6 @@
 #include "syscall/engine.h"
 #include "monitor/signal.h"
+#include "syscall/filter.h"
 #include "syscall/table.h"
 
 bool monitor_syscall(long nr);
@@ -17,7 +18,10 @@ void engine_run(long nr)
 	long result;
 
 	regs->rcx = regs->r11 = 0;
-	result = syscall_run(&call);
+	if (nr >= REQUEST_BASE && nr < REQUEST_END)
+		result = request_run(&call);
+	else
+		result = filter_run(&call, READ_ONCE(call.domain->filters));
 	thread->args_used = args_used;
 	if (result == -ERESTART_CALL)
 		regs_rewind(regs, nr);

@@ -105,16 +105,9 @@ static void find_directories(const struct call *call, int directory[2])
 				arg[i].ref == ARG_NO_REF ? AT_FDCWD : (int)call->arg[arg[i].ref];
 }
 
-bool view_make(const struct call *call, struct call_view *view)
+static void arrange(const struct call *call, long nr, const char *sources, struct call_view *view)
 {
-	const struct form *form = forms, *end = forms + ARRAY_SIZE(forms);
-	const struct open_how *how = how_of(call);
-	const char *sources;
-
-	while (form < end && !form_matches(form, call))
-		form++;
-	view->nr = form < end ? form->old : call->nr;
-	sources = form < end ? form->sources : "012345";
+	view->nr = nr;
 	for (int i = 0; i < 6; i++) {
 		int source = sources[i] >= '0' ? sources[i] - '0' : -1;
 
@@ -122,13 +115,29 @@ bool view_make(const struct call *call, struct call_view *view)
 		view->arg[i] =
 			source < 0 ? 0 : syscall_value(syscall_find(call->nr), call->arg, source);
 	}
+	find_directories(call, view->directory);
+}
+
+void view_plain(const struct call *call, struct call_view *view)
+{
+	arrange(call, call->nr, "012345", view);
+}
+
+bool view_make(const struct call *call, struct call_view *view)
+{
+	const struct form *form = forms, *end = forms + ARRAY_SIZE(forms);
+	const struct open_how *how = how_of(call);
+
+	while (form < end && !form_matches(form, call))
+		form++;
+	arrange(call, form < end ? form->old : call->nr, form < end ? form->sources : "012345",
+		view);
 	if (call->nr == NR_creat)
 		view->arg[1] = CREAT_FLAGS;
 	if (how) {
 		view->arg[1] = how->flags;
 		view->arg[2] = how->mode;
 	}
-	find_directories(call, view->directory);
 	return form < end;
 }
 

@@ -1,0 +1,31 @@
+/* The names of the base rule sets, for the library and the command. */
+#ifndef JENNY_BASE_NAMES_H
+#define JENNY_BASE_NAMES_H
+
+#include "base/base.h"
+
+#define BASE_RULES_NAMES "base-mpk, base-donky or none"
+
+struct base_rules {
+	const char *name, *other_spelling;
+	bool guard_calls, guard_code;
+	const char *warning;
+};
+
+/* NULL if no set has that name. */
+static inline const struct base_rules *base_rules_find(const char *name)
+{
+	static const struct base_rules sets[] = {
+		{ "base-mpk", "base_mpk", true, true, NULL },
+		{ "base-donky", "base_donky", true, false,
+		  "base-donky is not secure on x86: it lets code that changes keys run; use base-mpk" },
+		{ "none", "none", false, false, NULL },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(sets); i++)
+		if (!strcmp(name, sets[i].name) || !strcmp(name, sets[i].other_spelling))
+			return &sets[i];
+	return NULL;
+}
+
+#endif

@@ -1,0 +1,20 @@
+/* What the parts of libjenny.so share. Once the monitor runs, it trusts none of them. */
+#ifndef JENNY_API_H
+#define JENNY_API_H
+
+#include "domain/request.h"
+#include "jenny.h"
+
+/* Returns the monitor's answer, or -1 with errno set. */
+long api_request(long request, long a, long b, long c);
+
+/* Sets errno and the sentence for jenny_error(), and returns -1. */
+int api_fail(int error, const char *text, ...) __attribute__((format(printf, 2, 3)));
+
+/*
+ * Tells the monitor what it needs to know of this program before there are domains. Fails if
+ * the monitor that runs has fewer than @guards of its two kinds of guard on.
+ */
+int api_attach(int guards);
+
+#endif

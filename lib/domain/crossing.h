@@ -1,0 +1,54 @@
+/* The calls between domains that a thread is in the middle of. They lie on its monitor stack. */
+#ifndef JENNY_CROSSING_H
+#define JENNY_CROSSING_H
+
+#include "domain/dcall.h"
+#include "monitor/thread.h"
+
+struct crossing {
+	unsigned long rsp, saved[6]; /* the caller's */
+	u32 mxcsr;
+	u16 x87_control;
+	const struct dcall *dcall;
+	struct visit *caller;
+	const void *previous; /* what caller->left_by was */
+	unsigned long callee_rsp;
+};
+
+_Static_assert(offsetof(struct crossing, mxcsr) == CROSSING_MXCSR, "layout.h");
+_Static_assert(offsetof(struct crossing, dcall) == CROSSING_DCALL, "layout.h");
+_Static_assert(offsetof(struct crossing, callee_rsp) == CROSSING_CALLEE_RSP, "layout.h");
+_Static_assert(sizeof(struct crossing) == CROSSING_SIZE, "layout.h");
+
+/* Leaves @thread with no call in progress. */
+void crossing_reset(struct thread *thread, unsigned long stack_top);
+
+/*
+ * Runs @function in a held visit, and comes back with the interrupted domain as it was. Returns
+ * 0, -EFAULT if it crashed, or -ELOOP. @filter is what crossing_filter() gives meanwhile.
+ */
+long crossing_call(struct visit *visit, unsigned long function, const void *filter,
+		   const unsigned long arg[3]);
+
+/* The filter that the monitor called last, if the current domain runs as that; else NULL. */
+const void *crossing_filter(void);
+
+/* The domain that called the current one, or NULL. */
+struct domain *crossing_caller(void);
+
+/*
+ * Forgets the calls that the current domain has jumped out of, which may leave the running C
+ * code no more stack than it has. Returns whether one more call fits.
+ */
+bool crossing_reclaim(void);
+
+/* Fails the call that the current domain is serving. Returns if it is the root, or serves none. */
+void crossing_fault(const struct signal_info *info);
+
+/* A thread ends only with the consent of every domain that waits for a call on it. */
+bool crossing_may_end_thread(void);
+
+/* Sets the current errno of @visit, and keeps it for jenny_dcall_failed(). */
+void crossing_report(struct visit *visit, unsigned long fs, int error);
+
+#endif
