@@ -51,13 +51,16 @@ static bool reserve(unsigned long page)
 }
 
 /* The stub shows the original's bytes, so it takes the original's key. */
-static bool install(const struct output *out, int key)
+static bool install(const struct output *out, struct region_attr source)
 {
 	unsigned long page = round_down(out->address, PAGE_SIZE);
 	struct region region = {
 		.start = page,
 		.end = page + PAGE_SIZE,
-		.attr = { .key = key, .prot = PROT_READ | PROT_EXEC, .flags = REGION_FIXED },
+		.attr = { .owner = source.owner,
+			  .key = source.key,
+			  .prot = PROT_READ | PROT_EXEC,
+			  .flags = REGION_FIXED },
 	};
 	u8 *copy = pages_alloc(PAGE_SIZE, KEY_MONITOR);
 	int error;
@@ -84,7 +87,7 @@ static struct stub *build(unsigned long address, const struct source *source, si
 
 	if (!stub)
 		return NULL;
-	if (!install(&out, map_find(source->address).attr.key)) {
+	if (!install(&out, map_find(source->address).attr)) {
 		heap_free(stub, record_size(out.mark_count));
 		return NULL;
 	}

@@ -165,17 +165,31 @@ static void unwind_to(struct thread *thread, const struct crossing *kept)
 		thread->args_used = 0;
 }
 
+/* Whether the current domain is no longer inside the function that @entry called. */
+static bool has_left(const struct thread *thread, const struct crossing *entry)
+{
+	const struct call call = { .domain = thread->domain };
+	const char *return_address = NULL;
+
+	if (thread->regs.rsp >= entry->callee_rsp && !(signal_get_altstack().ss_flags & SS_ONSTACK))
+		return true;
+	caller_read(&call, &return_address, entry->callee_rsp - sizeof(void *), sizeof(void *));
+	return return_address != gate_return;
+}
+
 bool crossing_reclaim(void)
 {
 	struct thread *thread = current();
 	struct crossing *kept = latest(thread);
 
-	if (signal_get_altstack().ss_flags & SS_ONSTACK)
-		return renew_limit(thread);
 	for (struct crossing *each = kept; is_call(each) && may_abandon(thread, each);
-	     each = outer(each))
-		if (each->caller == thread->visit && each->rsp <= thread->regs.rsp)
-			kept = outer(each);
+	     each = outer(each)) {
+		if (each->caller != thread->visit)
+			continue;
+		if (!has_left(thread, kept))
+			break;
+		kept = outer(each);
+	}
 	unwind_to(thread, kept);
 	return renew_limit(thread);
 }

@@ -9,6 +9,7 @@
 #include "monitor/config.h"
 #include "monitor/fd.h"
 #include "monitor/memory.h"
+#include "monitor/signal.h"
 #include "monitor/vectors.h"
 #include "syscall/table.h"
 
@@ -62,7 +63,9 @@ long request_run(struct call *call)
 long request_attach(struct call *call)
 {
 	if ((int)call->arg[2] > config.guard_calls + config.guard_code)
-		return refuse(EPERM, "a monitor with weaker rules already runs; start the program under base-mpk");
+		return refuse(
+			EPERM,
+			"a monitor with weaker rules already runs; start the program under base-mpk");
 	if (attached)
 		return 0;
 	if (call->arg[0] > TLS_SIZE_MAX)
@@ -75,6 +78,7 @@ long request_attach(struct call *call)
 		return refuse(ENOSPC, "the kernel has no protection key left for domains");
 	tls_layout = (struct tls_layout){ round_up(call->arg[0], PAGE_SIZE), (long)call->arg[1] };
 	pages_share_vdso();
+	signal_catch_fatal();
 	WRITE_ONCE(attached, true);
 	return 0;
 }

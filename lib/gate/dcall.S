@@ -141,6 +141,7 @@ symbol gate_dcall_open
 	mov $8, %eax
 	call *%rbx
 
+symbol gate_return
 	mov %rax, %r10
 	xor %eax, %eax
 	xor %ecx, %ecx

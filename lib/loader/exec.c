@@ -7,6 +7,7 @@
 #include "monitor/memory.h"
 #include "monitor/signal.h"
 #include "syscall/args.h"
+#include "syscall/filter.h"
 
 /* The kernel takes at most 6 MB of arguments, their addresses included. */
 #define ARGUMENTS_MAX (6 * BIT(20) / sizeof(long))
@@ -41,6 +42,17 @@ static long open_at(const struct call *call, int directory, const char *path, in
 		.arg = { directory, (unsigned long)copy, TARGET_OPEN_FLAGS | flags },
 		.copied = BIT(1),
 	});
+}
+
+/* The new program has one domain, which would own whatever stays open. */
+static void hide_foreign_descriptors(const struct domain *domain)
+{
+	for (int fd = 0; !domain_owns_all(domain) && fd < (int)fd_limit(); fd++) {
+		if (fd_use(domain, fd))
+			sys(fcntl, fd, F_SETFD, FD_CLOEXEC);
+		else
+			fd_unuse(fd);
+	}
 }
 
 /* Any chain of links may end in /proc/self/exe. */
@@ -228,6 +240,9 @@ static long exec_at(struct call *call, int directory, int first, int flags)
 		return error;
 	if (!domain_is_top(call->domain) || call->domain != current()->domain)
 		return deny(call, EPERM, "only the top domain can replace the program");
+	if (filter_binds(call->domain))
+		return deny(call, EPERM, "a parent's filters cannot follow into the new program");
+	hide_foreign_descriptors(call->domain);
 	fd = past_stub(call, open_first(&exec, path));
 	/* As in the kernel, a bad array shows after the file's mode and before its contents. */
 	if (fd >= 0 && exec.argv >= USER_END) {

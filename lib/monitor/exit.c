@@ -56,22 +56,24 @@ void process_abandon_mutexes(void)
 {
 	lock(&threads_lock);
 	for_each_thread(thread)
-		for_each_visit(visit, thread) if (thread->process == current()->process)
-			abandon_mutexes(thread, visit);
+		for_each_visit(visit, thread)
+			if (thread->process == current()->process)
+				abandon_mutexes(thread, visit);
 	unlock(&threads_lock);
 }
 
 bool process_holds_mutexes(void)
 {
-	const struct call call = { .domain = root_domain };
 	struct robust_list_head head;
 	bool holds = false;
 
 	lock(&threads_lock);
 	for_each_thread(thread)
-		if (thread->process == current()->process && thread->robust_list &&
-		    !caller_read(&call, &head, thread->robust_list, sizeof(head)))
-			holds |= (unsigned long)head.list.next != thread->robust_list;
+		for_each_visit(visit, thread)
+			if (thread->process == current()->process && visit->robust_list &&
+			    !caller_read(&(struct call){ .domain = visit->domain }, &head,
+					 visit->robust_list, sizeof(head)))
+				holds |= (unsigned long)head.list.next != visit->robust_list;
 	unlock(&threads_lock);
 	return holds;
 }
@@ -87,8 +89,7 @@ long rule_exit(struct call *call)
 	if (signal_set_mask(~0UL))
 		return -ERESTART_CALL;
 	lock(&domains_lock);
-	for_each_visit(visit, thread)
-	{
+	for_each_visit(visit, thread) {
 		const struct call owner = { .domain = visit->domain };
 
 		abandon_mutexes(thread, visit);

@@ -5,6 +5,7 @@
 #include "domain/visit.h"
 #include "gate/gate.h"
 #include "monitor/frame.h"
+#include "monitor/vectors.h"
 
 /* CF, PF, AF, ZF, SF, TF, DF, OF, RF, AC and ID; IRETQ would fault on NT. */
 #define FLAGS_OF_DOMAIN 0x250dd5UL
@@ -196,6 +197,13 @@ void signal_force_segv(void)
 	signal_force(&(struct signal_info){ .signal = SIGSEGV, .code = SI_KERNEL });
 }
 
+/* Its thunks lie in the window's heap. */
+static bool in_dcall_gate(unsigned long rip)
+{
+	return vector_features && (in_gate(rip, gate_dcall, gate_dcall_end) ||
+				   (rip >= WINDOW_HEAP && rip < WINDOW_END));
+}
+
 static void deliver_default(const struct signal_info *info)
 {
 	/* abort() fails a dcall as a fault does. */
@@ -223,7 +231,7 @@ static void deliver(const struct signal_info *info)
 		return;
 	else if (action.owner != thread->domain->id && thread->filtering)
 		signals->parked |= bit;
-	else if (action.owner != thread->domain->id)
+	else if (action.owner != thread->domain->id || in_dcall_gate(thread->regs.rip))
 		call_handler(&action, info);
 	else if (!enter_handler(&action, info))
 		signal_force_segv();

@@ -16,7 +16,8 @@ void signal_init(u64 caught, u64 ignored, u64 cookie);
 
 /*
  * From now on the monitor sees a fatal signal before the process dies of it. Other processes
- * may wait for a robust mutex in shared memory, which only the monitor can mark.
+ * may wait for a robust mutex in shared memory, which only the monitor can mark, and an abort()
+ * in a domain fails the dcall.
  */
 void signal_catch_fatal(void);
 
