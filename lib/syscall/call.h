@@ -5,17 +5,19 @@
 #include "base/base.h"
 #include "monitor/domain.h"
 
+/* A range that is copied with another domain's rights. */
+struct loan {
+	struct domain *domain;
+	unsigned long start, size;
+};
+
 struct call {
 	struct domain *domain; /* whose rights it runs with */
 	long nr;
 	unsigned long arg[6];
 	u8 copied; /* bit i: arg[i] points at a copy from call_alloc() */
 	bool kernel_writes_copy;
-	/* While a filter's arguments are copied: a range that is read with the filter's rights. */
-	const struct loan {
-		struct domain *domain;
-		unsigned long start, size;
-	} * loan;
+	const struct loan *loan; /* only while a filter's arguments are copied */
 };
 
 /* Every policy refusal goes through here. Returns -@error. */

@@ -38,7 +38,8 @@
 
 #include "test_table_monitor.h"
 
-#define CALL(id, name, ...) ((struct call){ &domains[id], NR_##name, { __VA_ARGS__ }, 0, false })
+#define CALL(id, name, ...)                                                                        \
+	((struct call){ &domains[id], NR_##name, { __VA_ARGS__ }, 0, false, NULL })
 #define RUN(...) run(CALL(__VA_ARGS__))
 #define P(pointer) ((unsigned long)(pointer))
 
