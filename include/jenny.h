@@ -135,6 +135,8 @@ JENNY_API long jenny_impersonate(long nr, const long args[6]);
 /* The name of a syscall, or NULL. */
 JENNY_API const char *jenny_syscall_name(long nr);
 
+#include "jenny_policy.h"
+
 /* Signals */
 
 /* Runs the handler that a descendant had for @number before this domain took it over. */

@@ -1,0 +1,22 @@
+/* Policies: which paths, hosts and calls a domain may use. jenny.h includes this file. */
+#ifndef JENNY_POLICY_H
+#define JENNY_POLICY_H
+
+typedef struct jenny_policy jenny_policy;
+
+/*
+ * Reads a policy file, or the same language from @text. Paths and host names are resolved now.
+ * After a mistake, jenny_error() gives the file, the line and the cause.
+ */
+JENNY_API jenny_policy *jenny_policy_load(const char *path);
+JENNY_API jenny_policy *jenny_policy_parse(const char *text);
+
+/*
+ * Binds a child and all its descendants, for good, on top of whatever binds the caller. One
+ * policy may be bound to many domains, and may be freed afterwards.
+ */
+JENNY_API int jenny_policy_bind(const jenny_policy *policy, int domain);
+
+JENNY_API void jenny_policy_free(jenny_policy *policy);
+
+#endif
