@@ -1,7 +1,7 @@
 # `make bench`, or `make bench ROWS='getppid start'` for the rows whose names hold one of the words.
 
 # A probe is a table of operations, linked with the driver in probe.c.
-BENCH_PROBES := $(addprefix $(BUILD)/bench/,syscalls floors)
+BENCH_PROBES := $(addprefix $(BUILD)/bench/,syscalls floors domains)
 BENCH_TOOLS := $(addprefix $(BUILD)/bench/,spawn count resident)
 
 .PHONY: bench bench-programs
@@ -13,6 +13,8 @@ bench:
 bench-programs: $(BENCH_PROBES) $(BENCH_TOOLS)
 
 $(BENCH_PROBES): bench/probe.c
+$(BUILD)/bench/domains: $(BUILD)/libjenny.so
+$(BUILD)/bench/domains: private LDLIBS += -L$(BUILD) -ljenny -Wl,-z,now,-rpath,'$$ORIGIN:$$ORIGIN/..'
 $(BENCH_PROBES) $(BENCH_TOOLS): $(BUILD)/%: %.c $(wildcard bench/*.h)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(COMMON_FLAGS) $(filter %.c,$^) -o $@ $(LDLIBS) -pthread

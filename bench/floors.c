@@ -13,12 +13,37 @@ static inline void write_rights(unsigned int rights)
 	asm volatile("wrpkru" : : "a"(rights), "c"(0), "d"(0) : "memory");
 }
 
-static void arm_dispatch(void)
+static void take_key(void)
 {
 	int key = pkey_alloc(0, 0);
 
 	REQUIRE(key > 0);
 	domain_rights = PKEY_DISABLE_ACCESS << (2 * key);
+}
+
+/* Into the monitor and out again, once for the call and once for the return. */
+static void cross_twice(long times)
+{
+	for (times *= 2; times; times--) {
+		write_rights(0);
+		write_rights(domain_rights);
+	}
+}
+
+static void cross_twice_with_tls(long times)
+{
+	void *bases[] = { __builtin_thread_pointer(), &domain_rights };
+
+	for (times *= 2; times--;) {
+		write_rights(0);
+		asm volatile("wrfsbase %0" : : "r"(bases[times & 1]) : "memory");
+		write_rights(domain_rights);
+	}
+}
+
+static void arm_dispatch(void)
+{
+	take_key();
 	REQUIRE(!prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, 0, 0, &selector));
 }
 
@@ -49,5 +74,7 @@ static void pass_through_dispatch(long times)
 
 const struct operation operations[] = {
 	{ "dispatch", pass_through_dispatch, arm_dispatch },
+	{ "wrpkru", cross_twice, take_key },
+	{ "wrpkru-fs", cross_twice_with_tls, take_key },
 	{ 0 },
 };

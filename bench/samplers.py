@@ -87,6 +87,11 @@ def operation(launcher: str, probe: str, name: str) -> Sampler:
     return lambda stage: stage.time(f"taskset -c {cpu} env {launcher} @{probe} time {name}")
 
 
+def spread(launcher: str, probe: str, name: str) -> Sampler:
+    """The same for an operation that uses several CPUs."""
+    return lambda stage: stage.time(f"env {launcher} @{probe} time {name}")
+
+
 def count(launcher: str, probe: str, name: str, what: str) -> Sampler:
     """The instructions, wrpkru or signals of one operation of a probe."""
     return lambda stage: stage.counts(f"@count env {launcher} @{probe} mark {name}")[what]

@@ -3,6 +3,7 @@
 #include "domain/crossing.h"
 #include "domain/visit.h"
 #include "gate/gate.h"
+#include "monitor/frame.h"
 #include "monitor/signal.h"
 #include "monitor/vectors.h"
 
@@ -109,6 +110,7 @@ long crossing_call(struct visit *visit, unsigned long function, const void *filt
 
 	if ((char *)&nested < thread->stack_base + STACK_RESERVE)
 		return -ELOOP;
+	frame_take_up_vectors();
 	thread->filtering += filter != NULL;
 	thread->signals.waiting = false;
 	thread->interrupted_call = -1;
@@ -252,6 +254,7 @@ void crossing_fault(const struct signal_info *info)
 
 	if (thread->domain == root_domain || !is_call(crossing))
 		return;
+	frame_take_up_vectors();
 	if (nested_of(crossing)) {
 		nested_of(crossing)->failed = true;
 	} else {

@@ -51,6 +51,55 @@ long signal_set_altstack(const stack_t *stack)
 	return 0;
 }
 
+bool frame_adopt_vectors(const struct frame *frame, bool for_handler)
+{
+	const char *image = (const char *)frame->context.vectors;
+	const struct xsave_note *note = (const void *)(image + XSAVE_NOTE_OFFSET);
+	struct signal_state *signals = &current()->signals;
+	struct xsave_note *kept = (void *)(signals->vectors + XSAVE_NOTE_OFFSET);
+
+	signals->xfeatures = note->features & ~XFEATURE_PKRU;
+	signals->xsave_size = note->size;
+	if (!for_handler ||
+	    (signals->xfeatures & (note->header[0] | XFEATURES_AVX)) != XFEATURES_AVX)
+		return !gate_load_vectors((unsigned long)image, signals->xfeatures, PKRU_MONITOR);
+	/* Only what the CPU has written: the gaps hold older frames. */
+	memcpy(signals->vectors, image, XSAVE_LEGACY_SIZE);
+	*kept = (struct xsave_note){ FP_XSTATE_MAGIC1, XSAVE_AVX_SIZE + sizeof(u32), XFEATURES_AVX,
+				     XSAVE_AVX_SIZE, .header[0] = note->header[0] & XFEATURES_AVX };
+	memcpy(kept + 1, note + 1, XSAVE_AVX_SIZE - XSAVE_NOTE_OFFSET - sizeof(*note));
+	signals->vectors_set_aside = true;
+	return true;
+}
+
+void frame_take_up_vectors(void)
+{
+	struct signal_state *signals = &current()->signals;
+
+	if (signals->vectors_set_aside)
+		gate_load_vectors((unsigned long)signals->vectors, XFEATURES_AVX, PKRU_MONITOR);
+	signals->vectors_set_aside = false;
+}
+
+static bool write_with_vectors(const struct call *call, unsigned long to, const struct frame *frame)
+{
+	struct signal_state *signals = &current()->signals;
+	struct {
+		struct frame frame;
+		char gap[16], vectors[XSAVE_AVX_SIZE];
+		u32 end_magic[2];
+	} whole;
+
+	whole.frame = *frame;
+	memset(whole.gap, 0, sizeof(whole.gap));
+	memcpy(whole.vectors, signals->vectors, sizeof(whole.vectors));
+	whole.end_magic[0] = whole.end_magic[1] = FP_XSTATE_MAGIC2;
+	if (caller_write(call, to, &whole, sizeof(whole)))
+		return false;
+	signals->vectors_set_aside = false;
+	return true;
+}
+
 static bool save_vectors(const struct call *call, unsigned long to)
 {
 	const struct signal_state *signals = &current()->signals;
@@ -62,9 +111,12 @@ static bool save_vectors(const struct call *call, unsigned long to)
 		.size = signals->xsave_size,
 	};
 
-	return !caller_write(call, to + XSAVE_NOTE_OFFSET, &note, sizeof(note)) &&
-	       !caller_write(call, to + note.size, &end_magic, sizeof(end_magic)) &&
-	       !gate_save_vectors(to, note.features, call->domain->pkru);
+	if (caller_write(call, to + XSAVE_NOTE_OFFSET, &note, sizeof(note)) ||
+	    caller_write(call, to + note.size, &end_magic, sizeof(end_magic)) ||
+	    gate_save_vectors(to, note.features, call->domain->pkru))
+		return false;
+	vectors_reset(note.features);
+	return true;
 }
 
 bool frame_push(const struct kernel_sigaction *action, const struct signal_info *info)
@@ -98,12 +150,13 @@ bool frame_push(const struct kernel_sigaction *action, const struct signal_info 
 	}
 	frame.context.vectors = round_down(sp - signals->xsave_size - sizeof(u32), XSAVE_ALIGN);
 	sp = round_down(frame.context.vectors - sizeof(frame), 16) - 8;
-	if ((use_altstack && !within(&stack, sp)) ||
-	    caller_write(&call, sp, &frame, sizeof(frame)) ||
-	    !save_vectors(&call, frame.context.vectors))
+	if (use_altstack && !within(&stack, sp))
+		return false;
+	if (signals->vectors_set_aside ? !write_with_vectors(&call, sp, &frame) :
+					 caller_write(&call, sp, &frame, sizeof(frame)) ||
+						 !save_vectors(&call, frame.context.vectors))
 		return false;
 
-	vectors_reset(signals->xfeatures);
 	if (stack.ss_flags & SS_AUTODISARM)
 		thread->visit->altstack = (stack_t){ 0 };
 	regs->rdi = info->signal;

@@ -110,13 +110,10 @@ static void leave_exit_gate(const struct scratch *scratch, struct regs *regs)
 static void adopt(struct thread *thread, const struct frame *frame)
 {
 	const struct frame_context *context = &frame->context;
-	const struct xsave_note *note = (void *)(context->vectors + XSAVE_NOTE_OFFSET);
 	struct signal_state *signals = &thread->signals;
 	int signal = frame->info.signal;
 
-	signals->xfeatures = note->features & ~XFEATURE_PKRU;
-	signals->xsave_size = note->size;
-	if (gate_load_vectors(context->vectors, signals->xfeatures, PKRU_MONITOR))
+	if (!frame_adopt_vectors(frame, !signal_is_reserved(signal)))
 		die_in_monitor(frame);
 	signals->fault[0] = context->error;
 	signals->fault[1] = context->vector;

@@ -166,7 +166,7 @@ static bool enter_handler(const struct signal_action *action, const struct signa
 	signals->mask = handler_mask(action, info->signal);
 	signals->waiting = false;
 	thread->interrupted_call = -1;
-	thread->exact_exit = true;
+	thread->exact_exit = thread->regs.flags & FLAGS_UNUSUAL;
 	return true;
 }
 
@@ -251,6 +251,7 @@ static void deliver_pending(struct thread *thread)
 		if (signal != SIGKILL)
 			deliver(&info);
 	}
+	frame_take_up_vectors();
 	/* No handler ran, so the domain has no reason to see EINTR. */
 	if (thread->interrupted_call >= 0)
 		regs_rewind(&thread->regs, thread->interrupted_call);

@@ -7,6 +7,7 @@
 #include "base/base.h"
 
 #define SIGNAL_COUNT 64
+#define XSAVE_AVX_SIZE 832
 #define SIGNAL_BIT(signal) BIT((signal)-1)
 
 /* The monitor needs these, so it always handles them and never lets them be blocked. */
@@ -47,8 +48,10 @@ struct signal_state {
 	bool waiting;
 	u64 xfeatures;
 	u32 xsave_size;
+	bool vectors_set_aside; /* the domain's are in vectors[], and the registers are initial */
 	unsigned long fault[3]; /* the last fault's error code, vector and address */
 	struct signal_info queue[SIGNAL_COUNT + 1]; /* by number; 0 is the latest to interrupt */
+	char vectors[XSAVE_AVX_SIZE] __attribute__((aligned(64)));
 };
 
 #endif
