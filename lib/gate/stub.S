@@ -15,4 +15,5 @@ symbol gate_stub
 symbol gate_empty_string
 	.byte 0
 
-	.lcomm stub_stack, STUB_STACK_SIZE
+	.local stub_stack
+	.comm stub_stack, STUB_STACK_SIZE, 16
