@@ -13,6 +13,7 @@ PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc)) --silent
 
 include lib/lib.mk
 include cli/cli.mk
+include kmod/kmod.mk
 include tests/tests.mk
 include bench/bench.mk
 include scripts/lint.mk
