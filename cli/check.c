@@ -9,6 +9,7 @@
 #include "api/image.h"
 #include "cli/cli.h"
 #include "cli/confine.h"
+#include "mechanism/names.h"
 
 static const char help[] =
 	"Usage: jenny check\n"
@@ -17,12 +18,6 @@ static const char help[] =
 	"The exit status is 0 if a secure one works, and 1 if none does.\n";
 
 static const struct option options[] = { { "help", no_argument, NULL, 'h' }, { 0 } };
-
-/* In the order in which "auto" tries them. */
-static const struct {
-	const char *name;
-	bool secure;
-} mechanisms[] = { { "dispatch", true } };
 
 static _Noreturn void run_sample(const char *mechanism, int errors)
 {
@@ -67,16 +62,17 @@ static int check(int argc, char **argv)
 	if (image_is_running())
 		fatal("a monitor confines this process, and hides the host; run jenny check outside it");
 	signal(SIGCHLD, SIG_DFL);
-	for (size_t i = 0; i < ARRAY_SIZE(mechanisms); i++) {
-		const char *name = mechanisms[i].name, *why = try_mechanism(name);
+	for (int id = 0; id < MECHANISM_NONE; id++) {
+		const char *name = mechanism_names[id][0], *why = try_mechanism(name);
+		bool secure = id < MECHANISM_SECURE_COUNT;
 
 		if (why)
 			print("%s: does not work: %s", name, why);
-		else if (!mechanisms[i].secure)
+		else if (!secure)
 			print("%s: works, but is not secure", name);
 		else
 			print("%s: works%s", name, found ? "" : ", and is the default");
-		found |= !why && mechanisms[i].secure;
+		found |= !why && secure;
 	}
 	return found ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -4,6 +4,7 @@ MONITOR_DIRS := lib/base lib/gate lib/monitor lib/domain lib/syscall lib/code li
 	filters/base
 MONITOR_SOURCES := $(wildcard $(addsuffix /*.c,$(MONITOR_DIRS)) lib/gate/*.S)
 MONITOR_OBJECTS := $(MONITOR_SOURCES:%=$(BUILD)/monitor/%.o)
+include lib/mechanism/mechanism.mk
 DECODER_PATH := $(dir $(realpath $(shell $(CC) -print-file-name=libZydis.so)))libZydis.so.4.0
 
 # The domain's vector registers stay live while the monitor runs, so it must not touch them.

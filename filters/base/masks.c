@@ -1,4 +1,5 @@
 /* The calls that name signals or masks. The kernel never sees a reserved signal in a mask. */
+#include "mechanism/mechanism.h"
 #include "monitor/memory.h"
 #include "monitor/signal.h"
 #include "syscall/table.h"
@@ -245,5 +246,8 @@ long rule_pidfd_send_signal(struct call *call)
 /* It would resume a request that no filter has seen. */
 long rule_restart_syscall(struct call *call)
 {
+	/* The kernel restarts a call that ran uncaught with the selector still closed. */
+	if (!mechanism_traps_all())
+		return caller_syscall(call);
 	return deny(call, EINTR, "only the kernel restarts calls");
 }

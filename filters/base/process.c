@@ -8,6 +8,7 @@
 #include "filters/base/memory.h"
 #include "filters/base/rules.h"
 #include "loader/limit.h"
+#include "mechanism/mechanism.h"
 #include "monitor/thread.h"
 #include "syscall/args.h"
 
@@ -160,7 +161,7 @@ static long change_ids(struct call *call)
 	static bool warned;
 	long result = caller_syscall(call);
 
-	if (sys(prctl, PR_GET_DUMPABLE) <= 0)
+	if (mechanism_needs_dumpable() || sys(prctl, PR_GET_DUMPABLE) <= 0)
 		return result;
 	sys(prctl, PR_SET_DUMPABLE, 0);
 	if (!__atomic_exchange_n(&warned, true, __ATOMIC_RELAXED))

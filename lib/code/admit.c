@@ -5,6 +5,7 @@
 #include "code/scan.h"
 #include "code/step.h"
 #include "code/stub.h"
+#include "mechanism/mechanism.h"
 #include "monitor/config.h"
 #include "monitor/memory.h"
 
@@ -41,6 +42,7 @@ static int admit_copy(struct region chunk, unsigned long page)
 
 	if (!copy)
 		return -EFAULT;
+	patch_mark_sites(chunk, copy);
 	error = install_code(chunk, copy, page);
 	pages_free(copy, size);
 	return error;
@@ -59,7 +61,7 @@ static int admit(struct region region, unsigned long page)
 			admit_copy(single, page);
 		return error;
 	}
-	if (region.attr.flags & REGION_STABLE)
+	if ((region.attr.flags & REGION_STABLE) && !mechanism_needs_sites())
 		error = admit_in_place(clip(region, page, CHUNK_IN_PLACE), page);
 	else
 		error = admit_copy(clip(region, page, CHUNK_COPIED), page);

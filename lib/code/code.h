@@ -33,6 +33,9 @@ bool code_handle_fault(struct regs *regs, const struct signal_info *info, unsign
 /* The syscall instruction that ends at @regs->rip trapped. Patches it once it is hot. */
 void code_note_trap(struct regs *regs);
 
+/* If @regs->rip is a syscall that was marked for libc-indirect, moves it past that. */
+bool code_pass_marked_site(struct regs *regs);
+
 /* If @regs->rip is inside a stub, moves it to the instruction that the stub stands for. */
 void code_leave_stub(struct regs *regs);
 

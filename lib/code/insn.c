@@ -6,6 +6,7 @@ static const struct idiom {
 	u8 prefix[5], prefix_size, length, kind, modrm_at;
 } idioms[] = {
 	{ { 0x0f, 0x05 }, 2, 2, INSN_SYSCALL, 0 },
+	{ MARKED_SYSCALL, 2, 2, INSN_SYSCALL, 0 },
 	{ { 0xb8 }, 1, 5, INSN_PLAIN, 0 }, /* mov $imm32, %eax */
 	{ { 0x48, 0xc7, 0xc0 }, 3, 7, INSN_PLAIN, 2 }, /* mov $imm32, %rax */
 	{ { 0x3d }, 1, 5, INSN_PLAIN, 0 }, /* cmp $imm32, %eax */

@@ -4,6 +4,9 @@
 
 #include "code/scan.h"
 
+/* An invalid instruction that stands for a syscall where no mechanism would catch one. */
+#define MARKED_SYSCALL "\x0f\x04"
+
 enum insn_kind {
 	INSN_PLAIN,
 	INSN_JUMP,

@@ -4,6 +4,7 @@
 #include "code/rewrite.h"
 #include "code/stub.h"
 #include "gate/gate.h"
+#include "mechanism/mechanism.h"
 #include "monitor/config.h"
 #include "monitor/memory.h"
 #include "syscall/call.h"
@@ -200,6 +201,33 @@ static int commit(struct region page, u8 *copy, bool ready)
 	return error;
 }
 
+/* Only the second byte changes, so a site may begin in the page before. */
+void patch_mark_sites(struct region region, u8 *copy)
+{
+	struct image image;
+
+	if (!mechanism_needs_sites() || !(region.attr.flags & REGION_TEXT))
+		return;
+	image = image_around(region.start);
+	for (size_t at = 0; at < region.end - region.start; at++)
+		if (copy[at] == 0x05 && (!at || copy[at - 1] == 0x0f) &&
+		    rewrite_is_site(&image, region.start + at - 1))
+			copy[at] = MARKED_SYSCALL[1];
+}
+
+bool code_pass_marked_site(struct regs *regs)
+{
+	u8 bytes[2];
+
+	/* A domain may run code that it cannot read. */
+	if (!mechanism_needs_sites() || touches_window(regs->rip, sizeof(bytes)) ||
+	    gate_copy(bytes, (void *)regs->rip, sizeof(bytes), PKRU_MONITOR) ||
+	    memcmp(bytes, MARKED_SYSCALL, sizeof(bytes)) != 0)
+		return false;
+	regs->rip += sizeof(bytes);
+	return true;
+}
+
 int patch_repair(struct region page)
 {
 	struct image image = image_around(page.start);
@@ -214,6 +242,7 @@ int patch_repair(struct region page)
 		if (repairs == REPAIRS_PER_PAGE || !stage(&plan, copy))
 			return commit(page, copy, false);
 	}
+	patch_mark_sites(page, copy);
 	return commit(page, copy, true);
 }
 

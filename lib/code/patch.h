@@ -8,6 +8,9 @@
 /* Admits one pending page, with each of its hits patched away. */
 int patch_repair(struct region page);
 
+/* Where no mechanism catches syscalls, makes those in @copy of a file's code trap. */
+void patch_mark_sites(struct region region, u8 *copy);
+
 /* Gives the patched pages of [start, end) their own bytes back. */
 int patch_revert(unsigned long start, unsigned long end);
 

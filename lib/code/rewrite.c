@@ -1,4 +1,5 @@
 #include "code/rewrite.h"
+#include "gate/layout.h"
 
 #define FUNCTION_MAX (1UL << 20)
 #define SYSCALL_SIZE 2
@@ -115,24 +116,29 @@ static bool may_continue(const u8 before[3])
 	return (before[2] & 0xf1) == 0x41 || before[2] == 0x8d; /* REX.B, or LEA */
 }
 
+/* The size of the instruction before @site if it loads the constant @nr, or else zero. */
+static size_t number_load_size(const struct image *image, unsigned long site, u32 nr)
+{
+	u8 bytes[8];
+
+	if (!image->read(image, bytes, site - sizeof(bytes), sizeof(bytes)) ||
+	    memcmp(bytes + 4, &nr, sizeof(nr)) != 0)
+		return 0;
+	if (!memcmp(bytes + 1, "\x48\xc7\xc0", 3))
+		return 7;
+	return bytes[3] == 0xb8 && !may_continue(bytes) ? 5 : 0;
+}
+
 /* The jump replaces the instruction that loads the number; the syscall stays as it is. */
 static struct plan plan_numbered_site(const struct image *image, unsigned long site, u32 nr)
 {
-	struct plan plan = { .remedy = REMEDY_MOVE };
-	u8 bytes[8 + SYSCALL_SIZE];
+	struct plan plan = { .remedy = REMEDY_MOVE,
+			     .overwritten = number_load_size(image, site, nr) };
 
-	if (!image->read(image, bytes, site - 8, sizeof(bytes)) ||
-	    memcmp(bytes + 4, &nr, sizeof(nr)) != 0)
-		return no_plan;
-	if (!memcmp(bytes + 1, "\x48\xc7\xc0", 3))
-		plan.overwritten = 7;
-	else if (bytes[3] == 0xb8 && !may_continue(bytes))
-		plan.overwritten = 5;
-	else
-		return no_plan;
 	plan.address = site - plan.overwritten;
 	plan.size = plan.overwritten + SYSCALL_SIZE;
-	memcpy(plan.original, bytes + sizeof(bytes) - plan.size, plan.size);
+	if (!plan.overwritten || !image->read(image, plan.original, plan.address, plan.size))
+		return no_plan;
 	return plan.address % PAGE_SIZE + plan.size <= PAGE_SIZE ? plan : no_plan;
 }
 
@@ -149,12 +155,23 @@ static bool is_whole_insn(const struct image *image, unsigned long site)
 	return find_insn(image, site, found) && found[0] == site;
 }
 
+bool rewrite_is_site(const struct image *image, unsigned long site)
+{
+	u32 nr;
+
+	if (!HAS_BYTES(image, site, "\x0f\x05"))
+		return false;
+	return (image->read(image, &nr, site - sizeof(nr), sizeof(nr)) && nr < SYSCALL_COUNT &&
+		number_load_size(image, site, nr)) ||
+	       is_whole_insn(image, site);
+}
+
 struct plan rewrite_plan_site(const struct image *image, unsigned long end, u32 nr)
 {
 	unsigned long site = end - SYSCALL_SIZE, function_start, function_end;
 	struct plan plan;
 
-	if (!HAS_BYTES(image, site, "\x0f\x05"))
+	if (!HAS_BYTES(image, site, "\x0f\x05") && !HAS_BYTES(image, site, MARKED_SYSCALL))
 		return no_plan;
 	/* Unwinders know a signal's return address by its bytes, unless a table tells them. */
 	if (nr == __NR_rt_sigreturn &&

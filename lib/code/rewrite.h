@@ -28,6 +28,9 @@ struct plan {
 /* For the hit whose first byte is at @address. */
 struct plan rewrite_plan_hit(const struct image *image, unsigned long address);
 
+/* Whether a syscall instruction starts at @site, as far as can be told without running it. */
+bool rewrite_is_site(const struct image *image, unsigned long site);
+
 /* For the instruction that ends at @end, and has just made syscall @nr. */
 struct plan rewrite_plan_site(const struct image *image, unsigned long end, u32 nr);
 

@@ -103,7 +103,8 @@ static void emit_syscall(struct output *out, const struct insn *insn, bool overw
 	emit_load_address(out, RCX,
 			  overwritten ? out->address + out->size + own_size : next_address(insn));
 	emit_load_constant(out, R11, GATE_SYSCALL, 0);
-	EMIT(out, 0x41, 0xff, 0xe3, 0x0f, 0x05); /* jmp *%r11; syscall */
+	EMIT(out, 0x41, 0xff, 0xe3); /* jmp *%r11 */
+	emit(out, insn->bytes + insn->length - 2, 2); /* the syscall, marked or not */
 }
 
 static void emit_xrstor(struct output *out, const struct insn *insn)

@@ -86,6 +86,8 @@ symbol gate_request
 	mov %rcx, %r10
 	mov 8(%rsp), %rax
 1:	lea 2f(%rip), %rcx
+	/* A caught thread that steps itself resumes here, to trap on the gate's first byte. */
+symbol gate_syscall_step
 	jmp gate_syscall
 	/* A restart goes back two bytes. */
 	jmp 1b

@@ -3,6 +3,7 @@
 #include "gate/gate.h"
 #include "loader/exe.h"
 #include "loader/target.h"
+#include "mechanism/mechanism.h"
 #include "monitor/fd.h"
 #include "monitor/memory.h"
 #include "monitor/signal.h"
@@ -167,6 +168,8 @@ static long write_stub(struct exec *exec, int fd)
 	handover->config = config;
 	if (exec->flags & EXEC_GUARDED)
 		handover->config.guard_calls = handover->config.guard_code = true;
+	if ((exec->flags & EXEC_GUARDED) && mechanism_needs_sites())
+		format(handover->mechanism, sizeof(handover->mechanism), "auto");
 	handover->mask = signals->mask;
 	handover->held = signals->held;
 	for (int signal = 1; signal <= SIGNAL_COUNT; signal++)

@@ -18,8 +18,6 @@ static long arm(void)
 }
 
 const struct mechanism mechanism_dispatch = {
-	.name = "dispatch",
-	.traps_all = true,
 	.probe = probe,
 	.arm = arm,
 };

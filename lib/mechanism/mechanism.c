@@ -1,38 +1,147 @@
-#include "mechanism/mechanism.h"
-#include "monitor/config.h"
+#include <time.h>
 
-/* In the order in which "auto" tries them. */
-static const struct mechanism *const mechanisms[] = { &mechanism_dispatch };
+#include "code/code.h"
+#include "mechanism/mechanism.h"
+#include "mechanism/names.h"
+#include "monitor/config.h"
+#include "pku-user-delegate.h"
+
+/* Needs nothing of the kernel: lib/code finds the sites. */
+static const struct mechanism sites_only;
+
+static const struct mechanism *const mechanisms[MECHANISM_COUNT] = {
+	[MECHANISM_MODULE] = &mechanism_module, [MECHANISM_DISPATCH] = &mechanism_dispatch,
+	[MECHANISM_PTRACE] = &mechanism_ptrace, [MECHANISM_INDIRECT] = &sites_only,
+	[MECHANISM_NONE] = &sites_only,
+};
+
+static const struct mechanism *chosen(void)
+{
+	return mechanisms[config.mechanism];
+}
+
+static bool spells(const char *text, const char *name)
+{
+	for (; *name; text++, name++)
+		if ((*text == '_' ? '-' : *text) != *name)
+			return false;
+	return !*text;
+}
+
+static int find(const char *text)
+{
+	for (int id = 0; id < MECHANISM_COUNT; id++)
+		for (size_t i = 0; i < ARRAY_SIZE(mechanism_names[id]); i++)
+			if (mechanism_names[id][i] && spells(text, mechanism_names[id][i]))
+				return id;
+	return -1;
+}
+
+static const char *try(int id)
+{
+	config.mechanism = id;
+	return chosen()->probe ? chosen()->probe() : NULL;
+}
+
+/* Of all the cures, the one for dispatch asks for least. */
+static const char *choose_first_secure(void)
+{
+	for (int id = 0; id < MECHANISM_SECURE_COUNT; id++)
+		if (!try(id))
+			return NULL;
+	return try(MECHANISM_DISPATCH);
+}
 
 const char *mechanism_choose(const char *name)
 {
-	static char unknown[160];
-	const char *why = unknown;
+	static char unknown[200];
+	int id = find(name);
 
-	format(unknown, sizeof(unknown), "MECHANISM=%.*s is not known; use auto, dispatch or none",
+	if (!strcmp(name, "auto"))
+		return choose_first_secure();
+	if (id == MECHANISM_INDIRECT)
+		say("libc-indirect is not secure: a program can make syscalls that no filter sees");
+	if (id >= 0)
+		return try(id);
+	format(unknown, sizeof(unknown),
+	       "MECHANISM=%.*s is not known; use auto, pku-user-delegate, dispatch, seccomp-ptrace, libc-indirect or none",
 	       20, name);
-	for (size_t i = 0; i < ARRAY_SIZE(mechanisms); i++) {
-		if (strcmp(name, "auto") != 0 && strcmp(name, mechanisms[i]->name) != 0)
-			continue;
-		config.mechanism = (int)i;
-		why = mechanisms[i]->probe();
-		if (!why)
-			break;
-	}
-	return why;
+	return unknown;
+}
+
+void mechanism_start(void)
+{
+	if (chosen()->start)
+		chosen()->start();
 }
 
 void mechanism_arm(void)
 {
-	const struct mechanism *mechanism = mechanisms[config.mechanism];
-	long error = mechanism->arm();
+	long error = chosen()->arm ? chosen()->arm() : 0;
 
 	if (error)
 		fatal("stopped: %s cannot catch this thread's syscalls (error %ld); check the seccomp profile",
-		      mechanism->name, -error);
+		      mechanism_names[config.mechanism][0], -error);
+}
+
+void mechanism_await_thread(struct thread *child)
+{
+	if (chosen()->await_thread)
+		chosen()->await_thread(child);
+}
+
+void mechanism_filter_calls(const struct domain *domain)
+{
+	if (chosen()->filter_calls)
+		chosen()->filter_calls(domain);
+	/* The gate and the module read the table itself. */
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+}
+
+/* A domain can forge the mark, as it can jump to any syscall instruction and be caught there. */
+void mechanism_note_call(struct thread *thread, long nr)
+{
+	struct regs *regs = &thread->regs;
+
+	if (!(thread->scratch->rax & PKU_DELEGATE_MARK) || regs->rip - 1 >= USER_END)
+		return;
+	regs->rax = nr;
+	code_note_trap(regs);
 }
 
 bool mechanism_traps_all(void)
 {
-	return mechanisms[config.mechanism]->traps_all;
+	return config.mechanism == MECHANISM_DISPATCH;
+}
+
+bool mechanism_needs_sites(void)
+{
+	return chosen() == &sites_only;
+}
+
+bool mechanism_needs_dumpable(void)
+{
+	return config.mechanism == MECHANISM_PTRACE;
+}
+
+void mechanism_note_signal(struct thread *thread)
+{
+	struct regs *regs = &thread->regs;
+	u64 call = config.mechanism == MECHANISM_MODULE ? thread->signals.fault[0] : regs->r11;
+
+	if (regs->rcx != regs->rip || regs->rax != -(unsigned long)EINTR ||
+	    !(call & PKU_DELEGATE_MARK))
+		return;
+	/* close() has let go of the descriptor even when it fails. */
+	if ((u32)call != __NR_close)
+		thread->interrupted_call = (u32)call;
+	regs->rcx = regs->r11 = 0;
+}
+
+/* The kernel forgets the call in a real rt_sigreturn, or in a sleep, even one that is over. */
+void mechanism_forget_restart(const struct regs *regs)
+{
+	if (!mechanism_traps_all() &&
+	    (regs->rax == -(unsigned long)EINTR || (u32)regs->rax == __NR_restart_syscall))
+		sys(clock_nanosleep, CLOCK_MONOTONIC, TIMER_ABSTIME, &(struct timespec){ 0 });
 }

@@ -2,25 +2,54 @@
 #ifndef JENNY_MECHANISM_H
 #define JENNY_MECHANISM_H
 
-#include "base/base.h"
+#include "monitor/thread.h"
 
+/* Any function may be NULL. */
 struct mechanism {
-	const char *name;
-	bool traps_all; /* no syscall instruction of a domain ever runs */
 	/* NULL if this host can do it, else the cause and the cure. Changes nothing. */
 	const char *(*probe)(void);
-	/* Catches the calling thread's syscalls from now on, while its selector is closed. */
+	void (*start)(void);
 	long (*arm)(void);
+	void (*filter_calls)(const struct domain *domain);
+	void (*await_thread)(struct thread *child);
 };
 
-extern const struct mechanism mechanism_dispatch;
+extern const struct mechanism mechanism_module, mechanism_dispatch, mechanism_ptrace;
 
 /* Sets config.mechanism from a user's spelling. NULL, or the cause and the cure. */
 const char *mechanism_choose(const char *name);
 
-/* For each new thread and process. Failure is fatal. */
+/* Once in each image, with all signals blocked and before privileges are dropped. */
+void mechanism_start(void);
+
+/*
+ * Catches the calling thread's syscalls from now on, while its selector is closed. For each new
+ * thread and process. Failure is fatal.
+ */
 void mechanism_arm(void);
 
+/* The caller has just started @child, which still has its GS base. */
+void mechanism_await_thread(struct thread *child);
+
+/* After a change to @domain->fast. On return, no thread of it makes any other call uncaught. */
+void mechanism_filter_calls(const struct domain *domain);
+
+/* Call @nr has come through the syscall gate. Patches its site if that keeps being caught. */
+void mechanism_note_call(struct thread *thread, long nr);
+
+/* Whether no syscall instruction of a domain ever runs. */
 bool mechanism_traps_all(void);
+
+/* Whether syscall instructions are caught only where they were found in the code. */
+bool mechanism_needs_sites(void);
+
+/* Whether the process has to be dumpable. */
+bool mechanism_needs_dumpable(void);
+
+/* A signal has interrupted a domain. Notes the call that it cut short, if that ran uncaught. */
+void mechanism_note_signal(struct thread *thread);
+
+/* A handler is about to interrupt @regs. Keeps it from resuming the call that was cut short. */
+void mechanism_forget_restart(const struct regs *regs);
 
 #endif

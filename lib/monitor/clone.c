@@ -29,6 +29,8 @@ struct birth {
 
 void clone_child(const struct birth *birth);
 
+int vfork_children;
+
 static void store_id(const struct birth *birth, unsigned long flag, unsigned long address, int id)
 {
 	if (birth->flags & flag)
@@ -121,6 +123,8 @@ static long clone_thread(struct birth *birth)
 	__atomic_add_fetch(&process->threads, 1, __ATOMIC_SEQ_CST);
 	lock(&child->starting);
 	id = start_child(birth, child, &pidfd);
+	if (id > 0)
+		mechanism_await_thread(child);
 	id = finish_parent(birth, id, pidfd);
 	unlock(&child->starting);
 	if (id < 0) {
@@ -141,7 +145,9 @@ static long run_vfork_child(struct birth *birth, struct process *process)
 		return -ENOMEM;
 	visit_borrow_all(child, parent);
 	WRITE_ONCE(parent->asleep, true);
+	__atomic_add_fetch(&vfork_children, 1, __ATOMIC_SEQ_CST);
 	id = start_child(birth, child, &pidfd);
+	__atomic_sub_fetch(&vfork_children, 1, __ATOMIC_SEQ_CST);
 	__atomic_store_n(&parent->asleep, false, __ATOMIC_SEQ_CST);
 	if (child->locks_held)
 		fatal("stopped: a vfork child was killed inside the monitor, whose state it shares");
@@ -193,6 +199,7 @@ static long clone_fork(struct birth *birth)
 		return finish_parent(birth, id, pidfd);
 
 	thread_forget_others();
+	vfork_children = 0;
 	process->pid = thread->tid = (int)sys(gettid);
 	process->threads = 1;
 	fd_table_after_fork(process->fds);

@@ -3,6 +3,7 @@
 #define JENNY_CONFIG_H
 
 #include "base/base.h"
+#include "gate/layout.h"
 
 /* Tells whether a file is still the one that was there at start. */
 struct file_identity {
@@ -12,6 +13,8 @@ struct file_identity {
 /* Holds no pointers, so that it can cross an exec. */
 struct config {
 	int mechanism;
+	int tracer; /* its id, under seccomp-ptrace */
+	bool traced[SYSCALL_COUNT]; /* the calls that seccomp stops; these alone grow later */
 	bool guard_calls; /* the base rules apply; false only under FILTER=none */
 	bool guard_code; /* code is scanned, and never writable and executable at once */
 	bool log_denials;

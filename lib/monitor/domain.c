@@ -1,4 +1,5 @@
 #include "monitor/domain.h"
+#include "mechanism/mechanism.h"
 #include "monitor/map.h"
 #include "monitor/memory.h"
 #include "syscall/filter.h"
@@ -58,11 +59,14 @@ void domain_refresh(struct domain *domain)
 	for (long nr = 0; nr < SYSCALL_COUNT; nr++)
 		domain->fast[nr] = syscall_is_fast(nr, domain) && !filter_watches(domain, nr);
 	unlock(&map_lock);
+	mechanism_filter_calls(domain);
 }
 
 void domain_refresh_calls(void)
 {
-	for_each_domain(domain)
+	for_each_domain(domain) {
 		for (long nr = 0; nr < SYSCALL_COUNT; nr++)
 			domain->fast[nr] &= syscall_is_fast(nr, domain);
+		mechanism_filter_calls(domain);
+	}
 }

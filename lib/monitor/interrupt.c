@@ -165,6 +165,13 @@ bool interrupt_enter(struct frame *frame, u8 selector)
 	return true;
 }
 
+static void run_caught_call(struct regs *regs)
+{
+	code_note_trap(regs);
+	current()->exact_exit = regs->flags & FLAGS_UNUSUAL;
+	engine_run((u32)regs->rax);
+}
+
 static void run_trapped_call(struct regs *regs, const struct signal_info *info)
 {
 	u32 architecture = info->rest[0] >> 32;
@@ -175,9 +182,7 @@ static void run_trapped_call(struct regs *regs, const struct signal_info *info)
 		regs->rax = -ENOSYS;
 		return;
 	}
-	code_note_trap(regs);
-	current()->exact_exit = regs->flags & FLAGS_UNUSUAL;
-	engine_run((u32)regs->rax);
+	run_caught_call(regs);
 }
 
 /* The kernel drops a trap's SIGSYS if a sent one is pending. The call has then not run. */
@@ -229,8 +234,11 @@ bool interrupt_handle(void)
 		return monitor_finish();
 	if (!is_fault(&info)) {
 		recover_merged_call(regs);
+		mechanism_note_signal(thread);
 	} else if (is_trapped_call(&info)) {
 		run_trapped_call(regs, &info);
+	} else if (info.signal == SIGILL && code_pass_marked_site(regs)) {
+		run_caught_call(regs);
 	} else if (regs->rip == (unsigned long)gate_syscall) {
 		/* A program that steps itself steps over the gate, as over the instruction. */
 		regs->rip = regs->rcx;

@@ -4,6 +4,7 @@
 #include "domain/crossing.h"
 #include "domain/visit.h"
 #include "gate/gate.h"
+#include "mechanism/mechanism.h"
 #include "monitor/frame.h"
 #include "monitor/vectors.h"
 
@@ -158,6 +159,7 @@ static bool enter_handler(const struct signal_action *action, const struct signa
 	struct signal_info shown = *info;
 	unsigned long rip = thread->regs.rip;
 
+	mechanism_forget_restart(&thread->regs);
 	code_leave_stub(&thread->regs);
 	if (signal_is_reserved(info->signal) && info->code > 0 && info->address == rip)
 		shown.address = thread->regs.rip;

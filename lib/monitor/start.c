@@ -181,6 +181,8 @@ static u64 take_over_process(const struct survey *survey, size_t frame_size)
 
 	if (sys(getrandom, random, sizeof(random), 0) != sizeof(random))
 		fatal("cannot start: no random numbers; allow getrandom in the seccomp profile");
+	/* Sites are found when code is admitted. */
+	config.guard_code |= mechanism_needs_sites();
 	first_thread(frame_size);
 	protect_image();
 	map_seed(random[0]);
@@ -199,6 +201,7 @@ static _Noreturn void enter_program(struct regs regs, u64 mask)
 {
 	struct thread *thread = current();
 
+	mechanism_start();
 	if (config.guard_calls)
 		base_rules_init();
 	mechanism_arm();

@@ -148,6 +148,9 @@ void thread_adopt(struct thread *thread);
 extern struct lock threads_lock;
 extern struct thread *threads;
 
+/* How many other processes share this memory. */
+extern int vfork_children;
+
 #define for_each_thread(thread)                                                                    \
 	for (struct thread *thread = threads; (thread); (thread) = (thread)->next)
 

@@ -1,4 +1,5 @@
 #include "syscall/engine.h"
+#include "mechanism/mechanism.h"
 #include "monitor/signal.h"
 #include "syscall/filter.h"
 #include "syscall/table.h"
@@ -42,6 +43,7 @@ bool monitor_syscall(long nr)
 	regs->rip = thread->scratch->rip;
 	regs->flags = flags_with_status(regs->flags, thread->scratch->status);
 	thread->exact_exit = regs->flags & FLAGS_UNUSUAL;
+	mechanism_note_call(thread, nr);
 	engine_run(nr);
 	return monitor_finish();
 }

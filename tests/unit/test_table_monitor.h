@@ -16,6 +16,11 @@ static int stand_in_start(void **state)
 	return syscall(SYS_arch_prctl, ARCH_SET_GS, &thread) || fd_adopt(&domains[0], 2) != 2;
 }
 
+bool mechanism_needs_dumpable(void)
+{
+	return false;
+}
+
 long raw_syscall(long a, long b, long c, long d, long e, long f, long nr)
 {
 	long result = syscall(nr, a, b, c, d, e, f);
