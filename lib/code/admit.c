@@ -11,6 +11,8 @@
 
 #define CHUNK_IN_PLACE (64 * 1024UL)
 #define CHUNK_COPIED (32 * 1024UL)
+/* Scanning this much costs less than the faults that would admit it piece by piece. */
+#define SMALL_CODE (256 * 1024UL)
 
 /* Bits of a page fault's error code. */
 #define FAULT_WRITE 0x02
@@ -70,6 +72,20 @@ static int admit(struct region region, unsigned long page)
 		map_set(single.start, single.end, single.attr);
 	}
 	return 0;
+}
+
+void code_admit_small(unsigned long start, unsigned long end)
+{
+	for_each_region(region, start, end) {
+		if (region.attr.code != CODE_PENDING || !(region.attr.flags & REGION_STABLE) ||
+		    region.end - region.start > SMALL_CODE || !config.guard_code)
+			continue;
+		/* Each round gets as far as the next page with a hit, which stays pending. */
+		while (region.start < region.end)
+			region.start = admit_in_place(region, region.start) ?
+					       region.start + PAGE_SIZE :
+					       map_find(region.start).end;
+	}
 }
 
 static int withdraw(struct region region)

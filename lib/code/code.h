@@ -17,6 +17,9 @@ bool code_file_is_stable(int fd, const char *path, u64 inode);
 /* @fd was inherited or received, so it may grant more than its file's mode does. */
 void code_note_descriptor(int fd);
 
+/* Admits now what is sure to run soon and cheap to scan in [start, end). Needs map_lock. */
+void code_admit_small(unsigned long start, unsigned long end);
+
 /*
  * The caller holds map_lock, and is about to unmap, move, discard or reprotect [start, end).
  * Makes its code CODE_PENDING, in the page tables too, with the contents that the domain gave

@@ -10,7 +10,7 @@
 #include "syscall/call.h"
 
 /* A patch costs about as much as this many traps. */
-#define TRAPS_BEFORE_PATCH 8
+#define TRAPS_BEFORE_PATCH 20
 #define TRAPS_BEFORE_RETRY 2000
 
 /* Bounds the stubs that one page can ask for. */

@@ -1,5 +1,6 @@
 #include <sys/mman.h>
 
+#include "code/code.h"
 #include "filters/base/memory.h"
 #include "gate/gate.h"
 #include "loader/load.h"
@@ -112,6 +113,8 @@ static long load_file(const struct space *space, int fd, unsigned long hint,
 		return -ENOEXEC;
 	error = reserve(space, &elf, hint, file) ?: map_segments(space, fd, &elf, file);
 	stack = elf_find(&elf, PT_GNU_STACK);
+	if (!error)
+		code_admit_small(file->start, file->end);
 	file->entry = file->bias + elf.header.e_entry;
 	file->segment_count = elf.header.e_phnum;
 	file->executable_stack = stack && (stack->p_flags & PF_X);

@@ -177,7 +177,8 @@ void survey_memory(void)
 	if (!read_lines("/proc/self/maps", visit_mapping, &previous_end))
 		fatal("cannot start: /proc/self/maps cannot be read; mount procfs on /proc");
 	/* Only now, as the list would shift under the reader. */
+	code_admit_small(0, USER_END);
 	for_each_region(region, 0, USER_END)
-		if (region.attr.code)
+		if (region.attr.code == CODE_PENDING || (region.attr.flags & REGION_FIXED && region.attr.code))
 			disarm_code(region);
 }
