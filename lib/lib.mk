@@ -13,7 +13,14 @@ MONITOR_FLAGS := $(COMMON_FLAGS) -ffreestanding -fbuiltin -fPIE -fvisibility=hid
 	-fno-asynchronous-unwind-tables -fno-strict-aliasing -mgeneral-regs-only \
 	-DDECODER_PATH='"$(DECODER_PATH)"'
 
-API_SOURCES := $(wildcard lib/api/*.c) lib/base/format.c lib/syscall/table.c
+# Every start and every exec copies the image, so what runs seldom is built for size.
+MONITOR_COLD := lib/loader/% lib/code/% lib/domain/% lib/base/format% lib/monitor/start% \
+	lib/monitor/survey% filters/base/%
+MONITOR_HOT := lib/code/scan% lib/domain/dcall% filters/base/open% filters/base/memory.%
+$(patsubst %,$(BUILD)/monitor/%.o,$(filter-out $(MONITOR_HOT),$(filter $(MONITOR_COLD), \
+	$(MONITOR_SOURCES)))): MONITOR_FLAGS += -Os
+
+API_SOURCES := $(wildcard lib/api/*.c) lib/base/format.c
 API_OBJECTS := $(API_SOURCES:%=$(BUILD)/api/%.o)
 API_FLAGS := $(COMMON_FLAGS) -fPIC -fvisibility=hidden -DMONITOR_IMAGE='"$(BUILD)/monitor.img"'
 

@@ -32,6 +32,7 @@ static const char *const remedies[] = {
 	[REMEDY_STEP] = "its page runs slowly, from translated copies",
 	[REMEDY_SKIP] = "replaced by NOPs",
 	[REMEDY_TRAP] = "replaced by an invalid instruction",
+	[REMEDY_CALL] = "replaced by a call of the gate",
 	[REMEDY_MOVE] = "moved to a stub and rewritten",
 };
 

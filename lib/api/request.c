@@ -71,5 +71,12 @@ long jenny_impersonate(long nr, const long args[6])
 
 const char *jenny_syscall_name(long nr)
 {
-	return syscall_find(nr)->name;
+	/* Not the table itself, whose pointers every start would have to relocate. */
+	static const char names[SYSCALL_COUNT][32] = {
+#define SYSCALL(number, name, ...) [number] = #name,
+#include "syscall/table.def"
+#undef SYSCALL
+	};
+
+	return (unsigned long)nr < SYSCALL_COUNT && names[nr][0] ? names[nr] : NULL;
 }

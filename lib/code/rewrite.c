@@ -72,11 +72,24 @@ static bool find_insn(const struct image *image, unsigned long address, unsigned
 	return at == end;
 }
 
-/* Lazy binding's XRSTOR and the WRPKRU of pkey_set(), with their neighbours. */
-static bool is_glibc_idiom(const struct image *image, unsigned long address)
+/* glibc's two idioms, with their neighbours. The first has just cleared RDX. */
+static bool is_lazy_binding(const struct image *image, unsigned long address)
 {
-	return HAS_BYTES(image, address - 4, "\x00\x00\x31\xd2\x0f\xae\x6c\x24\x40") ||
-	       HAS_BYTES(image, address - 2, "\x09\xf0\x0f\x01\xef\x31\xc0\xc3");
+	return HAS_BYTES(image, address - 4, "\x00\x00\x31\xd2\x0f\xae\x6c\x24\x40");
+}
+
+static bool is_pkey_set(const struct image *image, unsigned long address)
+{
+	return HAS_BYTES(image, address - 2, "\x09\xf0\x0f\x01\xef\x31\xc0\xc3");
+}
+
+static struct plan plan_in_place(enum remedy remedy, const struct insn *insn)
+{
+	struct plan plan = { .remedy = remedy,
+			     .address = insn->address,
+			     .overwritten = insn->length };
+
+	return add_insn(&plan, insn) ? plan : no_plan;
 }
 
 struct plan rewrite_plan_hit(const struct image *image, unsigned long address)
@@ -85,18 +98,14 @@ struct plan rewrite_plan_hit(const struct image *image, unsigned long address)
 	struct plan plan;
 	struct insn insn;
 
-	if (!is_glibc_idiom(image, address) && !find_insn(image, address, found))
+	if (is_lazy_binding(image, address) && read_insn(image, address, &insn))
+		return plan_in_place(REMEDY_CALL, &insn);
+	if (!is_pkey_set(image, address) && !find_insn(image, address, found))
 		return no_plan;
 	if (!read_insn(image, found[0], &insn))
 		return no_plan;
-	if (insn.kind == INSN_WRPKRU || insn.kind == INSN_WRGSBASE) {
-		plan = (struct plan){
-			.remedy = insn.kind == INSN_WRPKRU ? REMEDY_SKIP : REMEDY_TRAP,
-			.address = insn.address,
-			.overwritten = insn.length,
-		};
-		return add_insn(&plan, &insn) ? plan : no_plan;
-	}
+	if (insn.kind == INSN_WRPKRU || insn.kind == INSN_WRGSBASE)
+		return plan_in_place(insn.kind == INSN_WRPKRU ? REMEDY_SKIP : REMEDY_TRAP, &insn);
 	plan = plan_move(image, found[0]);
 	if (plan.remedy == REMEDY_STEP)
 		plan = plan_move(image, found[1]);
@@ -185,10 +194,14 @@ struct plan rewrite_plan_site(const struct image *image, unsigned long end, u32 
 
 void rewrite_apply(const struct plan *plan, unsigned long stub, u8 *to)
 {
+	/* call *%gs:THREAD_XRSTOR_GATE(%rdx), with a prefix that makes it long enough */
+	static const u8 call[] = { 0x65, 0x48, 0xff, 0x52, THREAD_XRSTOR_GATE };
 	u32 distance = stub - (plan->address + JUMP_SIZE);
 
 	memset(to, plan->remedy == REMEDY_SKIP ? OP_NOP : OP_INVALID, plan->overwritten);
-	if (plan->remedy == REMEDY_MOVE) {
+	if (plan->remedy == REMEDY_CALL) {
+		memcpy(to, call, sizeof(call));
+	} else if (plan->remedy == REMEDY_MOVE) {
 		to[0] = OP_JUMP;
 		memcpy(to + 1, &distance, sizeof(distance));
 	}

@@ -12,6 +12,7 @@ enum remedy {
 	REMEDY_STEP, /* no patch: the page runs from translated copies */
 	REMEDY_SKIP, /* a real WRPKRU becomes NOPs */
 	REMEDY_TRAP, /* a real WRGSBASE becomes an invalid instruction */
+	REMEDY_CALL, /* the XRSTOR of lazy binding becomes a call of the gate */
 	REMEDY_MOVE, /* a jump leads to a stub with the translated instructions */
 };
 

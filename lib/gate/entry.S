@@ -62,6 +62,14 @@ symbol gate_xrstor
 	popfq
 	ret
 
+/* The same for the XRSTOR of glibc's lazy binding, whose operand is 0x40(%rsp). */
+symbol gate_xrstor_lazy
+	push %rdi
+	lea 0x40 + 16(%rsp), %rdi
+	call gate_xrstor
+	pop %rdi
+	ret
+
 /*
  * const char *start(struct start_request *): returns as the root domain, or with the reason
  * why it cannot. It raises no rights, so a later call faults on the monitor's memory.

@@ -41,6 +41,7 @@ _Noreturn void gate_signal_restart(unsigned long frame, u8 selector);
 extern const char gate_begin[], gate_end[], gate_die[];
 extern const char gate_syscall[], gate_syscall_parked[], gate_syscall_flags_parked[];
 extern const char gate_syscall_returned[], gate_syscall_leave[], gate_syscall_end[];
+extern const char gate_xrstor_lazy[];
 extern const char gate_xrstor[], gate_start[], gate_request[], gate_request_end[];
 extern const char gate_exit[], gate_exit_closed[], gate_exit_end[];
 extern const char gate_dcall[], gate_dcall_raise[], gate_dcall_open[], gate_dcall_poke[];

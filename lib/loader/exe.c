@@ -13,14 +13,13 @@ static const struct handover *stub;
 
 /* Which arguments hold the path and the flags, each counted from one. */
 static const struct {
-	u8 path, flags;
-	int no_follow;
+	u8 path : 4, flags : 4;
 } watched[SYSCALL_COUNT] = {
-	[NR_open] = { 1, 2, O_NOFOLLOW },
-	[NR_openat] = { 2, 3, O_NOFOLLOW },
+	[NR_open] = { 1, 2 },
+	[NR_openat] = { 2, 3 },
 	[NR_stat] = { .path = 1 },
-	[NR_newfstatat] = { 2, 4, AT_SYMLINK_NOFOLLOW },
-	[NR_statx] = { 2, 3, AT_SYMLINK_NOFOLLOW },
+	[NR_newfstatat] = { 2, 4 },
+	[NR_statx] = { 2, 3 },
 	[NR_readlink] = { .path = 1 },
 	[NR_readlinkat] = { .path = 2 },
 };
@@ -94,12 +93,13 @@ static long find_program(const struct call *call, char *path)
 long exe_run(struct call *call, long (*run)(struct call *call))
 {
 	int i = watched[call->nr].path - 1, flags = watched[call->nr].flags - 1;
+	int no_follow =
+		call->nr == NR_open || call->nr == NR_openat ? O_NOFOLLOW : AT_SYMLINK_NOFOLLOW;
 	struct args_snapshot snapshot;
 	char *path;
 	long result;
 
-	if ((flags >= 0 && (call->arg[flags] & watched[call->nr].no_follow)) ||
-	    !names_link(call, i))
+	if ((flags >= 0 && (call->arg[flags] & no_follow)) || !names_link(call, i))
 		return run(call);
 	path = call_alloc(PATH_MAX);
 	result = path ? find_program(call, path) : -ENOMEM;

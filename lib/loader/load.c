@@ -55,7 +55,7 @@ static long reserve(const struct space *space, const struct elf *elf, unsigned l
 static long map_segment(const struct space *space, int fd, const Elf64_Phdr *segment,
 			unsigned long address)
 {
-	static const char zeros[PAGE_SIZE];
+	static char zeros[PAGE_SIZE]; /* not const, which would make the image larger */
 	int prot = (segment->p_flags & PF_R ? PROT_READ : 0) |
 		   (segment->p_flags & PF_W ? PROT_WRITE : 0) |
 		   (segment->p_flags & PF_X ? PROT_EXEC : 0);

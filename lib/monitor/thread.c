@@ -4,6 +4,7 @@
 
 #include "domain/crossing.h"
 #include "domain/visit.h"
+#include "gate/gate.h"
 #include "monitor/memory.h"
 #include "monitor/thread.h"
 
@@ -56,6 +57,7 @@ static struct thread *create(void)
 	}
 	thread = (struct thread *)(block + ARGS_SIZE + PAGE_SIZE);
 	thread->self = thread;
+	thread->xrstor_gate = gate_xrstor_lazy;
 	thread->args = block;
 	thread->root_scratch = (struct scratch *)(block + ARGS_SIZE);
 	thread->stack_base = stack;

@@ -79,6 +79,7 @@ struct thread {
 	struct thread *self;
 	const void *dcall_gate;
 	PLACE_FIELDS;
+	const void *xrstor_gate;
 
 	/* The domain's registers while the monitor runs. Its vector registers stay live. */
 	struct regs regs __attribute__((aligned(PAGE_SIZE)));
@@ -122,6 +123,7 @@ _Static_assert(offsetof(struct thread, pending) == THREAD_PENDING, "layout.h");
 _Static_assert(offsetof(struct thread, domain) == THREAD_DOMAIN, "layout.h");
 _Static_assert(offsetof(struct thread, scratch) == THREAD_SCRATCH, "layout.h");
 _Static_assert(offsetof(struct thread, self) == THREAD_SELF, "layout.h");
+_Static_assert(offsetof(struct thread, xrstor_gate) == THREAD_XRSTOR_GATE, "layout.h");
 _Static_assert(offsetof(struct thread, regs) == THREAD_REGS, "layout.h");
 _Static_assert(offsetof(struct thread, stack) == THREAD_STACK, "layout.h");
 _Static_assert(offsetof(struct thread, altstack) == THREAD_ALTSTACK, "layout.h");

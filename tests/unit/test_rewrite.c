@@ -81,7 +81,7 @@ static void check(const struct row *row, struct plan plan)
 static void plans_for_hits(void **state)
 {
 	static const struct row rows[] = {
-		ROW("\xb8\xee\0\0\0\x31\xd2\x0f\xae\x6c\x24\x40\xc3", false, REMEDY_MOVE, 7, 5, 0,
+		ROW("\xb8\xee\0\0\0\x31\xd2\x0f\xae\x6c\x24\x40\xc3", false, REMEDY_CALL, 7, 5, 0,
 		    false, 0),
 		ROW("\x09\xf0\x0f\x01\xef\x31\xc0\xc3", false, REMEDY_SKIP, 2, 3, 0, false, 0),
 		ROW("\x90\x0f\x01\xef\xc3", true, REMEDY_SKIP, 1, 3, 0, true, 0),
