@@ -144,6 +144,11 @@ bool code_prepare_write(unsigned long start, size_t size)
 	fatal("no code is writable at %lx+%zu", start, size);
 }
 
+long limit_prlimit(struct call *call)
+{
+	return caller_syscall(call);
+}
+
 bool exe_watches(long nr)
 {
 	(void)nr;
