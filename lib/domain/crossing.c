@@ -98,18 +98,20 @@ long crossing_call(struct visit *visit, unsigned long function, const void *filt
 	bool exact_exit = thread->exact_exit, waiting = thread->signals.waiting;
 	long interrupted_call = thread->interrupted_call;
 	u64 wait_mask = thread->signals.wait_mask;
-	struct nested nested = {
-		.dcall = { .masks = { ~0UL, ~0UL, ~0UL },
-			   .function = function,
-			   .extra = EXTRA_MONITOR | EXTRA_DISTRUST | dcall_host_extra() },
-		.outer = thread->stack,
-		.filter = filter,
-		.args_used = thread->args_used,
-		.filtering = thread->filtering,
-	};
+	struct nested nested;
 
 	if ((char *)&nested < thread->stack_base + STACK_RESERVE)
 		return -ELOOP;
+	/* Field by field: the gate reads no others, and this runs twice for a filtered call. */
+	memcpy(nested.dcall.masks, (const u64[6]){ ~0UL, ~0UL, ~0UL }, sizeof(nested.dcall.masks));
+	nested.dcall.function = function;
+	nested.dcall.failure = 0;
+	nested.dcall.extra = EXTRA_MONITOR | EXTRA_DISTRUST | dcall_host_extra();
+	nested.outer = thread->stack;
+	nested.filter = filter;
+	nested.args_used = thread->args_used;
+	nested.filtering = thread->filtering;
+	nested.failed = false;
 	frame_take_up_vectors();
 	thread->filtering += filter != NULL;
 	thread->signals.waiting = false;

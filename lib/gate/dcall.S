@@ -117,6 +117,7 @@ symbol gate_dcall_open
 	enter_visit
 	cmpb $0, DCALL_EXTRA(%rbx)
 	jne .Lenter_extra
+.Lenter_wipe:
 	vzeroall
 .Lenter_wiped:
 	wipe_x87
@@ -223,6 +224,8 @@ symbol gate_dcall_refused
 	.endr
 2:	call wipe_wide
 	mov %rsp, %rcx
+	testb $EXTRA_VECTORS, DCALL_EXTRA(%rbx)
+	jz .Lenter_wipe
 	.irp n, 0, 1, 2, 3, 4, 5, 6, 7
 	vmovq DCALL_VECTOR_MASKS + 8 * \n(%rbx), %xmm15
 	vpand %xmm15, %xmm\n, %xmm\n

@@ -325,7 +325,7 @@ static long capture(struct call *call, struct args_snapshot *snapshot, unsigned 
 	snapshot->join = join;
 	snapshot->zero_copy = join && is_zero_copy(call);
 	/* Backwards, as an address needs the length that follows it. */
-	for (int i = 5; i >= 0 && !error; i--) {
+	for (int i = syscall_find(call->nr)->count - 1; i >= 0 && !error; i--) {
 		if (!(mask & ~call->copied & BIT(i)) || !is_copyable(call, i))
 			continue;
 		error = capture_arg(call, snapshot, i);
@@ -379,7 +379,7 @@ long args_verify(const struct call *call, const struct args_snapshot *snapshot)
 		seen |= BIT(copy->arg);
 	}
 	/* A pointer that was NULL has no copy, and could lead to further pointers. */
-	for (int i = 0; i < 6; i++)
+	for (int i = 0; i < syscall_find(call->nr)->count; i++)
 		if (!(call->copied & BIT(i)) && is_copyable(call, i))
 			return -EINVAL;
 	return check_other_pointers(call);

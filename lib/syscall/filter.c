@@ -30,6 +30,7 @@ struct showing {
 	bool trusted; /* the filter's domain can reach the caller's memory anyway */
 	bool old_form;
 	struct call_view view;
+	unsigned long args[6]; /* view.arg as the filter was given it */
 	struct hold hold;
 	struct loan mailbox;
 	trace_info_t *info; /* hostile, as are the copies behind it */
@@ -134,8 +135,10 @@ static long show(struct showing *showing)
 		.real_nr = passage->call.nr,
 		.directory = { view->directory[0], view->directory[1] },
 	};
-	for (int i = 0; i < 6; i++)
-		info->args[i] = (long)as_shown(showing, view->arg[i]);
+	memcpy(showing->args, view->arg, sizeof(showing->args));
+	for (int i = 0; i < 6 && passage->call.copied; i++)
+		showing->args[i] = as_shown(showing, view->arg[i]);
+	memcpy(info->args, showing->args, sizeof(info->args));
 	return 0;
 }
 
@@ -190,20 +193,24 @@ static void move_outputs(const struct showing *showing, long result, bool to_fil
 }
 
 /* The filter has changed arguments: the call is made anew, from the filter's memory. */
-static long redirect(struct showing *showing, const struct call_view *changed)
+static long redirect(struct showing *showing, const unsigned long args[6])
 {
 	const struct loan everything = { showing->mailbox.domain, 0, ~0UL };
 	const struct call *original = &showing->passage->call;
 	struct call call = *original;
+	struct call_view changed = showing->view;
 	u8 callers_pointers = 0;
 	long error = 0;
 
 	if (!showing->trusted)
 		return deny(original, EPERM, "a filter changed the call of a released domain");
+	for (int i = 0; i < 6; i++)
+		if (args[i] != showing->args[i])
+			changed.arg[i] = args[i];
 	if (showing->old_form)
-		error = view_apply(&call, changed);
+		error = view_apply(&call, &changed);
 	else
-		memcpy(call.arg, changed->arg, sizeof(call.arg));
+		memcpy(call.arg, changed.arg, sizeof(call.arg));
 	if (error)
 		return error;
 	show_inputs(showing);
@@ -222,22 +229,17 @@ static long redirect(struct showing *showing, const struct call_view *changed)
 /* From the end of the enter half to the start of the exit half. */
 static long proceed(struct showing *showing)
 {
-	struct call_view view = showing->view;
-	bool changed = false;
+	unsigned long args[6], differences = 0;
 	long result = take_inputs(showing);
 
 	if (result)
 		return result;
 	for (int i = 0; i < 6; i++) {
-		unsigned long value = READ_ONCE(showing->info->args[i]);
-
-		if (value != as_shown(showing, view.arg[i])) {
-			view.arg[i] = value;
-			changed = true;
-		}
+		args[i] = READ_ONCE(showing->info->args[i]);
+		differences |= args[i] ^ showing->args[i];
 	}
-	if (changed)
-		return redirect(showing, &view);
+	if (differences)
+		return redirect(showing, args);
 	result = pass(showing->passage, showing->next);
 	move_outputs(showing, result, true);
 	return result;

@@ -52,7 +52,7 @@ bool syscall_is_fast(long nr, const struct domain *domain)
 
 	if (desc->rule == RULE_UNKNOWN || needs_rule(desc, domain) || exe_watches(nr))
 		return false;
-	for (int i = 0; i < 6; i++)
+	for (int i = 0; i < desc->count; i++)
 		if ((check_owners && names_owned_thing(desc->arg[i])) ||
 		    (code_has_writable() && may_be_written(desc->arg[i])))
 			return false;
@@ -186,7 +186,7 @@ static long run_as_owner(struct call *call, const struct syscall_desc *desc)
 	int used[6], count = 0;
 	long result = 0;
 
-	for (int i = 0; i < 6 && !result; i++) {
+	for (int i = 0; i < desc->count && !result; i++) {
 		u8 kind = desc->arg[i].kind;
 		int id = (int)call->arg[i];
 

@@ -89,7 +89,12 @@ enum {
 
 const struct syscall_desc syscall_table[SYSCALL_COUNT] = {
 #define SYSCALL(number, call, rule, call_flags, ...)                                               \
-	[number] = { .name = #call, ROW_##rule, .flags = (call_flags), .arg = { __VA_ARGS__ } },
+	[number] = { .name = #call,                                                                \
+		     ROW_##rule,                                                                   \
+		     .flags = (call_flags),                                                        \
+		     .count =                                                                      \
+			     sizeof((struct arg_desc[]){ __VA_ARGS__ }) / sizeof(struct arg_desc), \
+		     .arg = { __VA_ARGS__ } },
 #include "syscall/table.def"
 #undef SYSCALL
 };

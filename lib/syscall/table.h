@@ -75,6 +75,7 @@ struct syscall_desc {
 	u8 rule;
 	u8 flags;
 	u8 error; /* for RULE_DENY */
+	u8 count; /* of its arguments */
 	struct arg_desc arg[6];
 };
 

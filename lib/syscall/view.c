@@ -95,19 +95,22 @@ static struct open_how *how_of(const struct call *call)
 
 static void find_directories(const struct call *call, int directory[2])
 {
-	const struct arg_desc *arg = syscall_find(call->nr)->arg;
+	const struct syscall_desc *desc = syscall_find(call->nr);
+	const struct arg_desc *arg = desc->arg;
 	int paths = 0;
 
 	directory[0] = directory[1] = AT_FDCWD;
-	for (int i = 0; i < 6 && paths < 2; i++)
+	for (int i = 0; i < desc->count && paths < 2; i++)
 		if (arg[i].kind == ARG_PATH)
 			directory[paths++] =
 				arg[i].ref == ARG_NO_REF ? AT_FDCWD : (int)call->arg[arg[i].ref];
 }
 
-static void arrange(const struct call *call, long nr, const char *sources, struct call_view *view)
+static void arrange(const struct call *call, const struct form *form, struct call_view *view)
 {
-	view->nr = nr;
+	const char *sources = form->sources;
+
+	view->nr = form->old;
 	for (int i = 0; i < 6; i++) {
 		int source = sources[i] >= '0' ? sources[i] - '0' : -1;
 
@@ -120,7 +123,12 @@ static void arrange(const struct call *call, long nr, const char *sources, struc
 
 void view_plain(const struct call *call, struct call_view *view)
 {
-	arrange(call, call->nr, "012345", view);
+	const struct syscall_desc *desc = syscall_find(call->nr);
+
+	*view = (struct call_view){ .nr = call->nr, .source = { 0, 1, 2, 3, 4, 5 } };
+	for (int i = 0; i < desc->count; i++)
+		view->arg[i] = syscall_value(desc, call->arg, i);
+	find_directories(call, view->directory);
 }
 
 bool view_make(const struct call *call, struct call_view *view)
@@ -130,8 +138,10 @@ bool view_make(const struct call *call, struct call_view *view)
 
 	while (form < end && !form_matches(form, call))
 		form++;
-	arrange(call, form < end ? form->old : call->nr, form < end ? form->sources : "012345",
-		view);
+	if (form < end)
+		arrange(call, form, view);
+	else
+		view_plain(call, view);
 	if (call->nr == NR_creat)
 		view->arg[1] = CREAT_FLAGS;
 	if (how) {
