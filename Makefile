@@ -14,6 +14,7 @@ PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc)) --silent
 include lib/lib.mk
 include cli/cli.mk
 include kmod/kmod.mk
+include examples/examples.mk
 include tests/tests.mk
 include bench/bench.mk
 include scripts/lint.mk
@@ -30,10 +31,6 @@ demo:
 	@$(PACKAGES) build demo vm-if-needed
 	@$(MAKE) $(PARALLEL) all $(BUILD)/examples/demo-hostile
 	@scripts/vm --if-needed examples/demo.sh $(BUILD)
-
-$(BUILD)/examples/demo-hostile: examples/demo-hostile.c
-	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(COMMON_FLAGS) $< -o $@
 
 clean:
 	rm -rf $(BUILD)

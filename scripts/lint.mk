@@ -9,7 +9,7 @@ TIDY_FLAGS = $(COMMON_FLAGS) -Itests
 # Unlike GCC's, Clang's freestanding <limits.h> leaves out the system's constants.
 $(MONITOR_SOURCES:%=$(BUILD)/lint/%.ok): TIDY_FLAGS = $(filter-out -ffreestanding,$(MONITOR_FLAGS))
 $(API_SOURCES:%=$(BUILD)/lint/%.ok): TIDY_FLAGS = $(API_FLAGS)
-$(filter %.cpp.ok,$(TIDIED)): TIDY_FLAGS = -std=gnu++17 $(WARNINGS) -Iinclude -Itests
+$(filter %.cpp.ok,$(TIDIED)): TIDY_FLAGS = $(CXX_FLAGS) -Wno-missing-field-initializers -Itests
 
 .PHONY: lint lint-format lint-tidy lint-shell lint-python format
 lint:

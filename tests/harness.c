@@ -131,7 +131,7 @@ static void run_tool(const char *directory, const char *const argv[])
 static void make_stage(void)
 {
 	char *self = text_of("tests/%s", program);
-	const char *parts[] = { self,	       "tests/fixtures", "libjenny.so",
+	const char *parts[] = { self,	       "tests/fixtures", "examples",  "libjenny.so",
 				"monitor.elf", "jenny",		 "jenny-scan" };
 
 	CHECK(mkdtemp(stage));
