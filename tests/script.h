@@ -16,7 +16,10 @@
 	"RUN=\"$JENNY run --filter base-mpk --\"\n"                                                \
 	"PRELOAD=\"env LD_PRELOAD=$BUILD/libjenny.so env\"\n"                                      \
 	"export FIXTURES HOME=$PWD PATH=/usr/bin:/bin LC_ALL=C.UTF-8\n"                            \
-	"outcome() { \"$@\" 2>&1 && echo 'status 0' || echo \"status $?\"; }\n"                    \
+	"outcome() {\n"                                                                            \
+	"	{ \"$@\" 2>&1 && echo 'status 0' || echo \"status $?\"; } |\n"                           \
+	"		grep -av 'libc-indirect is not secure'\n"                                               \
+	"}\n"                                                                                      \
 	"same() {\n"                                                                               \
 	"	outcome env \"$@\" >native\n"                                                            \
 	"	tail -1 native | grep -qx \"status ${STATUS:-0}\" || { cat native >&2; exit 1; }\n"      \

@@ -28,6 +28,11 @@ static struct region clip(struct region region, unsigned long address, size_t un
 	return region;
 }
 
+static bool runs_in_place(struct region region)
+{
+	return (region.attr.flags & REGION_STABLE) && !mechanism_needs_sites();
+}
+
 static int admit_in_place(struct region chunk, unsigned long page)
 {
 	/* Fails past the end of the file, where reading would raise SIGBUS. */
@@ -63,7 +68,7 @@ static int admit(struct region region, unsigned long page)
 			admit_copy(single, page);
 		return error;
 	}
-	if ((region.attr.flags & REGION_STABLE) && !mechanism_needs_sites())
+	if (runs_in_place(region))
 		error = admit_in_place(clip(region, page, CHUNK_IN_PLACE), page);
 	else
 		error = admit_copy(clip(region, page, CHUNK_COPIED), page);
@@ -77,7 +82,7 @@ static int admit(struct region region, unsigned long page)
 void code_admit_small(unsigned long start, unsigned long end)
 {
 	for_each_region(region, start, end) {
-		if (region.attr.code != CODE_PENDING || !(region.attr.flags & REGION_STABLE) ||
+		if (region.attr.code != CODE_PENDING || !runs_in_place(region) ||
 		    region.end - region.start > SMALL_CODE || !config.guard_code)
 			continue;
 		/* Each round gets as far as the next page with a hit, which stays pending. */
