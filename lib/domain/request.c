@@ -52,6 +52,9 @@ long request_run(struct call *call)
 		return refuse(EPERM, "Jenny has not been started; call jenny_init() first");
 	if (runs_unlocked(call->nr))
 		return handler(call);
+	/* It shares the domains, but not the handlers and descriptors that name them. */
+	if (current()->process->vforked)
+		return refuse(EPERM, "a vfork child cannot change domains; use fork()");
 	crossing_reclaim();
 	lock(&domains_lock);
 	result = handler(call);

@@ -173,6 +173,11 @@ struct signal_action signal_get_action(int signal)
 
 	lock(&actions_lock);
 	action = current()->process->actions[signal];
+	/* A vfork child's table may name a domain that its parent has freed. */
+	if (action.owner && action.serial != READ_ONCE(root_domain[action.owner].serial)) {
+		replace(signal, &(struct kernel_sigaction){ 0 }, root_domain);
+		action = current()->process->actions[signal];
+	}
 	unlock(&actions_lock);
 	return action;
 }

@@ -149,6 +149,7 @@ static long run_vfork_child(struct birth *birth, struct process *process)
 	id = start_child(birth, child, &pidfd);
 	__atomic_sub_fetch(&vfork_children, 1, __ATOMIC_SEQ_CST);
 	__atomic_store_n(&parent->asleep, false, __ATOMIC_SEQ_CST);
+	WRITE_ONCE(child->crossing, false);
 	if (child->locks_held)
 		fatal("stopped: a vfork child was killed inside the monitor, whose state it shares");
 	birth->flags &= ~CLONE_PARENT_SETTID;
@@ -169,6 +170,7 @@ static long clone_vfork(struct birth *birth)
 	if (!process)
 		return id;
 	process->threads = 1;
+	process->vforked = true;
 	process->catches_fatal = current()->process->catches_fatal;
 	process->file_limit_slack = current()->process->file_limit_slack;
 	process->fds = fd_table_create(current()->process->fds);
@@ -204,7 +206,8 @@ static long clone_fork(struct birth *birth)
 	process->threads = 1;
 	fd_table_after_fork(process->fds);
 	thread->signals.held = thread->signals.parked = 0;
-	for_each_visit(visit, thread) visit->robust_list = 0;
+	for_each_visit(visit, thread)
+		visit->robust_list = 0;
 	enter_child(birth);
 	return 0;
 }
@@ -220,6 +223,9 @@ static long clone_any(struct birth *birth)
 	if ((flags & CLONE_PIDFD) &&
 	    caller_write(call, birth->parent_tid, &(int){ -1 }, sizeof(int)))
 		return -EFAULT;
+	/* Its children would outlive the state that its parent lends it. */
+	if (current()->process->vforked)
+		return deny(call, EPERM, "a vfork child must exec first; use fork() for it");
 	if (flags & NAMESPACES)
 		return deny(call, EPERM, "namespaces would change what paths and ids mean");
 	if (((flags & CLONE_SETTLS) && birth->tls >= USER_END) || call->domain != current()->domain)

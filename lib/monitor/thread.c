@@ -104,7 +104,7 @@ struct thread *thread_alloc(struct process *process)
 		thread->locks_held = 0;
 		thread->interrupted_call = -1;
 		thread->args_used = thread->error_owner = 0;
-		thread->asleep = thread->rights_stale = false;
+		thread->asleep = thread->rights_stale = thread->crossing = false;
 		thread->previous = NULL;
 		thread->next = threads;
 		if (threads)

@@ -42,6 +42,7 @@ struct process {
 	int pid;
 	int threads;
 	bool catches_fatal;
+	bool vforked;
 	struct fd_table *fds;
 	u64 file_limit_slack; /* see loader/limit.h */
 	struct signal_action actions[SIGNAL_COUNT + 1];
