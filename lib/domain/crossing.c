@@ -259,12 +259,16 @@ void crossing_fault(const struct signal_info *info)
 	frame_take_up_vectors();
 	if (nested_of(crossing)) {
 		nested_of(crossing)->failed = true;
+	} else if (!domain_governs(crossing->caller->domain, thread->domain)) {
+		refuse(EFAULT, "domain %d crashed: %s", thread->domain->id,
+		       fault_name(info->signal));
 	} else {
 		refuse(EFAULT, "domain %d crashed: %s at 0x%lx, address 0x%lx", thread->domain->id,
 		       fault_name(info->signal), thread->regs.rip,
 		       info->code > 0 ? info->address : 0);
-		crossing_report(crossing->caller, crossing->caller->fs, EFAULT);
 	}
+	if (!nested_of(crossing))
+		crossing_report(crossing->caller, crossing->caller->fs, EFAULT);
 	/* It may have crashed in a handler, which would leave its signals blocked. */
 	signal_assume_mask(thread->signals.mask & ~signals_handled_by(thread->domain));
 	gate_fail(crossing->dcall->failure);

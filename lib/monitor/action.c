@@ -147,7 +147,8 @@ struct signal_action signal_get_displaced(const struct domain *domain, int signa
 	struct signal_action action = { 0 };
 
 	lock(&actions_lock);
-	if (process->displaced && process->actions[signal].owner == domain->id)
+	if (process->displaced && process->actions[signal].owner == domain->id &&
+	    domain_owns(domain, process->displaced[signal].owner))
 		action = process->displaced[signal];
 	unlock(&actions_lock);
 	return action;
