@@ -129,6 +129,7 @@ JENNY_API int jenny_sysfilter_domain(int domain, long nr, jenny_filter filter);
 /*
  * From a filter: makes a call as the domain that is being filtered, with its rights and those
  * to the filter's copies. Returns the result or a negative errno, as return_value takes it.
+ * Calls on the thread's own state, such as clone(), exit() and sigaltstack(), give -EPERM.
  */
 JENNY_API long jenny_impersonate(long nr, const long args[6]);
 

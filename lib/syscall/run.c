@@ -10,6 +10,7 @@
 #include "monitor/config.h"
 #include "monitor/fd.h"
 #include "monitor/memory.h"
+#include "monitor/thread.h"
 #include "syscall/args.h"
 
 #define ENTRY_CHECK(number, function) [number] = (function),
@@ -215,6 +216,13 @@ static long run_file_mapping(struct call *call, const struct syscall_desc *desc)
 	return result;
 }
 
+/* These act on the state of whichever domain runs, which would be the filter's. */
+static bool is_personal(long nr)
+{
+	return nr == NR_set_tid_address || nr == NR_set_robust_list || nr == NR_get_robust_list ||
+	       nr == NR_sigaltstack || nr == NR_arch_prctl || nr == NR_exit;
+}
+
 static const char *objection(const struct call *call, const struct syscall_desc *desc)
 {
 	if (domain_is_top(call->domain))
@@ -236,6 +244,9 @@ long syscall_run(struct call *call)
 
 	if (desc->rule == RULE_UNKNOWN)
 		return deny(call, ENOSYS, "the monitor does not offer this call");
+	if (is_personal(call->nr) && call->domain != current()->domain)
+		return deny(call, EPERM,
+			    "a filter cannot make this call for a domain; let it pass");
 	if (call->nr == NR_mmap && !(call->arg[3] & MAP_ANONYMOUS))
 		return run_file_mapping(&own, desc);
 	if (!config.guard_calls)
