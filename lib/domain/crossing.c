@@ -11,6 +11,8 @@
 #define STACK_RESERVE (128 * 1024UL)
 /* Calls that were jumped out of are looked for each time this many more have piled up. */
 #define CROSSINGS_UNCHECKED 8UL
+/* A stack limit that sends every dcall to the slow path. */
+#define DETAINED (~0UL)
 
 /* A call that the monitor makes. */
 struct nested {
@@ -52,6 +54,21 @@ static bool renew_limit(struct thread *thread)
 
 	thread->stack_limit = max(floor, thread->stack - CROSSINGS_UNCHECKED * CROSSING_SIZE);
 	return thread->stack - CROSSING_SIZE >= floor;
+}
+
+void crossing_detain(struct thread *thread)
+{
+	__atomic_store_n(&thread->stack_limit, DETAINED, __ATOMIC_SEQ_CST);
+}
+
+/* Whoever lifts the limit must take the lock afterwards. */
+static void wait_if_detained(struct thread *thread)
+{
+	if (likely(READ_ONCE(thread->stack_limit) != DETAINED))
+		return;
+	renew_limit(thread);
+	lock(&domains_lock);
+	unlock(&domains_lock);
 }
 
 void crossing_reset(struct thread *thread, unsigned long stack_top)
@@ -113,6 +130,7 @@ long crossing_call(struct visit *visit, unsigned long function, const void *filt
 	nested.filtering = thread->filtering;
 	nested.failed = false;
 	frame_take_up_vectors();
+	wait_if_detained(thread);
 	thread->filtering += filter != NULL;
 	thread->signals.waiting = false;
 	thread->interrupted_call = -1;
@@ -203,16 +221,17 @@ void crossing_find_return(unsigned long rsp)
 {
 	struct thread *thread = current();
 
-	/* Dropping a hold may sleep, and a return enters no domain that is not busy already. */
+	/* Dropping a hold may sleep. */
 	WRITE_ONCE(thread->crossing, false);
 	for (struct crossing *each = latest(thread); is_call(each) && may_abandon(thread, each);
 	     each = outer(each)) {
 		if (each->caller == thread->visit && outer(each)->callee_rsp == rsp &&
 		    is_call(outer(each))) {
 			unwind_to(thread, outer(each));
-			return;
+			break;
 		}
 	}
+	WRITE_ONCE(thread->crossing, true);
 }
 
 bool crossing_may_end_thread(void)
@@ -271,5 +290,6 @@ void crossing_fault(const struct signal_info *info)
 		crossing_report(crossing->caller, crossing->caller->fs, EFAULT);
 	/* It may have crashed in a handler, which would leave its signals blocked. */
 	signal_assume_mask(thread->signals.mask & ~signals_handled_by(thread->domain));
+	WRITE_ONCE(thread->crossing, true);
 	gate_fail(crossing->dcall->failure);
 }

@@ -30,6 +30,9 @@ void crossing_reset(struct thread *thread, unsigned long stack_top);
 long crossing_call(struct visit *visit, unsigned long function, const void *filter,
 		   const unsigned long arg[3]);
 
+/* With domains_lock held: until that is released, @thread can return but start no call. */
+void crossing_detain(struct thread *thread);
+
 /* The filter that the monitor called last, if the current domain runs as that; else NULL. */
 const void *crossing_filter(void);
 
@@ -38,7 +41,8 @@ struct domain *crossing_caller(void);
 
 /*
  * Forgets the calls that the current domain has jumped out of, which may leave the running C
- * code no more stack than it has. Returns whether one more call fits.
+ * code no more stack than it has. Returns whether one more call fits. The caller must go on to
+ * take domains_lock.
  */
 bool crossing_reclaim(void);
 

@@ -55,6 +55,13 @@ void dcall_open(struct domain *domain)
 	point_at(domain, domain->id);
 }
 
+/* The gate has no fence of its own between raising its flag and reading the dcall. */
+static void fence_gates(void)
+{
+	if (threads->next && sys(membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED))
+		fatal("stopped: membarrier() is refused; allow it in the seccomp profile");
+}
+
 bool dcall_close(struct domain *domain)
 {
 	bool busy = false;
@@ -63,9 +70,7 @@ bool dcall_close(struct domain *domain)
 		return true;
 	point_at(domain, DOMAIN_MAX);
 	lock(&threads_lock);
-	/* The gate has no fence of its own between raising its flag and reading the dcall. */
-	if (threads->next && sys(membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED))
-		fatal("stopped: membarrier() is refused; allow it in the seccomp profile");
+	fence_gates();
 	for_each_thread(thread)
 		busy = busy || visit_is_busy(thread, &thread->visits[domain->id]);
 	unlock(&threads_lock);
@@ -94,6 +99,13 @@ void dcall_forget_domain(struct domain *domain)
 		*(first_free ? &last_free->next : &first_free) = dcall;
 		last_free = dcall;
 	}
+	/* A gate that has found a call allowed must be done before the number is used again. */
+	lock(&threads_lock);
+	fence_gates();
+	for_each_thread(thread)
+		while (READ_ONCE(thread->crossing))
+			sys(sched_yield);
+	unlock(&threads_lock);
 }
 
 static bool write_thunks(size_t first)

@@ -175,7 +175,7 @@ static int free_key(void)
 
 static int find_key(void)
 {
-	const struct thread *thread = current();
+	struct thread *thread = current();
 	int error = -ENOSPC;
 
 	for (int tries = 0; free_key() < 0 && tries < KEY_COUNT; tries++) {

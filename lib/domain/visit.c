@@ -1,5 +1,6 @@
 #include <sys/mman.h>
 
+#include "domain/crossing.h"
 #include "domain/key.h"
 #include "domain/pages.h"
 #include "domain/visit.h"
@@ -91,8 +92,7 @@ static bool find_shared_tls(struct thread *thread, const struct domain *domain, 
 		*fs = fs_of(thread, thread->visit);
 		return true;
 	}
-	for_each_visit(visit, thread)
-	{
+	for_each_visit(visit, thread) {
 		if (visit->domain->host == domain->host && visit->fs) {
 			*fs = visit->fs;
 			return true;
@@ -157,8 +157,7 @@ void visit_borrow_all(struct thread *child, struct thread *parent)
 	lock(&domains_lock);
 	child->visits_used = parent->visits_used;
 	*child->visits = (struct visit){ 0 };
-	for_each_visit(original, parent)
-	{
+	for_each_visit(original, parent) {
 		struct visit *copy = &child->visits[original->domain->id];
 
 		*copy = *original;
@@ -184,15 +183,19 @@ void visit_end_all(struct thread *thread)
 	if (thread->visits_used == 1 && !thread->visits->mailbox)
 		return;
 	lock(&domains_lock);
-	for_each_visit(visit, thread) visit_end(visit);
+	for_each_visit(visit, thread)
+		visit_end(visit);
 	visit_reset(thread);
 	unlock(&domains_lock);
 }
 
-bool visit_is_busy(const struct thread *thread, const struct visit *visit)
+bool visit_is_busy(struct thread *thread, const struct visit *visit)
 {
 	const void *left_by;
 
+	/* A thread that went back and forth between the reads below would be missed by each. */
+	if (thread != current() && READ_ONCE(visit->left_by))
+		crossing_detain(thread);
 	/* A crossing sets the one before it clears the other, whichever way it goes. */
 	do {
 		while (READ_ONCE(thread->crossing))

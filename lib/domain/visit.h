@@ -40,7 +40,7 @@ long visit_prepare(struct thread *thread, struct domain *domain);
 void visit_end(struct visit *visit);
 
 /* Whether @thread is inside the visit's domain, or will return to it. */
-bool visit_is_busy(const struct thread *thread, const struct visit *visit);
+bool visit_is_busy(struct thread *thread, const struct visit *visit);
 
 /* Returns -ESRCH if @domain no longer has @serial. Holds are dropped in reverse order. */
 long visit_hold(struct hold *hold, struct domain *domain, u64 serial);

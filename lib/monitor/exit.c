@@ -54,12 +54,14 @@ static void abandon_mutexes(const struct thread *thread, struct visit *visit)
 
 void process_abandon_mutexes(void)
 {
+	lock(&domains_lock);
 	lock(&threads_lock);
 	for_each_thread(thread)
 		for_each_visit(visit, thread)
 			if (thread->process == current()->process)
 				abandon_mutexes(thread, visit);
 	unlock(&threads_lock);
+	unlock(&domains_lock);
 }
 
 bool process_holds_mutexes(void)
