@@ -1,5 +1,6 @@
-/* The monitor's side of the C API. No filter sees a request. */
+/* The monitor's side of the C API. Filters see only the requests that map and protect memory. */
 #include <linux/membarrier.h>
+#include <sys/mman.h>
 
 #include "domain/crossing.h"
 #include "domain/key.h"
@@ -11,6 +12,7 @@
 #include "monitor/memory.h"
 #include "monitor/signal.h"
 #include "monitor/vectors.h"
+#include "syscall/filter.h"
 #include "syscall/table.h"
 
 #define TLS_SIZE_MAX BIT(30)
@@ -43,23 +45,55 @@ static bool runs_unlocked(long nr)
 	       nr == REQUEST_dcall_failed || nr == REQUEST_mprotect || nr == REQUEST_munmap;
 }
 
-long request_run(struct call *call)
+/* A request that stands for a syscall is bound by the filters on that. */
+static long run_as_syscall(struct call call, long nr)
 {
-	long (*handler)(struct call *) = handlers[call->nr - REQUEST_BASE];
+	call.nr = nr;
+	return filter_run(&call, READ_ONCE(call.domain->filters));
+}
+
+static long run_locked(struct call *call)
+{
 	long result;
 
-	if (!READ_ONCE(attached) && call->nr != REQUEST_attach && call->nr != REQUEST_error)
-		return refuse(EPERM, "Jenny has not been started; call jenny_init() first");
-	if (runs_unlocked(call->nr))
-		return handler(call);
 	/* It shares the domains, but not the handlers and descriptors that name them. */
 	if (current()->process->vforked)
 		return refuse(EPERM, "a vfork child cannot change domains; use fork()");
 	crossing_reclaim();
 	lock(&domains_lock);
-	result = handler(call);
+	result = handlers[call->nr - REQUEST_BASE](call);
 	unlock(&domains_lock);
 	return result;
+}
+
+/* Filters see a plain mapping of the caller's, whose place the real one then takes. */
+static long run_mapping(struct call *call)
+{
+	struct call plain = {
+		.domain = call->domain,
+		.arg = { 0, call->arg[1], call->arg[2], MAP_PRIVATE | MAP_ANONYMOUS, -1 },
+	};
+	long result = filter_watches(call->domain, NR_mmap) ? run_as_syscall(plain, NR_mmap) : 0;
+
+	if (is_error(result))
+		return refuse((int)-result, "mmap() of %lu bytes failed, or a filter denies it",
+			      call->arg[1]);
+	call->arg[3] = plain.arg[0] = result;
+	result = run_locked(call);
+	if (is_error(result) && plain.arg[0])
+		rule_munmap(&plain);
+	return result;
+}
+
+long request_run(struct call *call)
+{
+	if (!READ_ONCE(attached) && call->nr != REQUEST_attach && call->nr != REQUEST_error)
+		return refuse(EPERM, "Jenny has not been started; call jenny_init() first");
+	if (runs_unlocked(call->nr))
+		return handlers[call->nr - REQUEST_BASE](call);
+	if (call->nr == REQUEST_mmap || call->nr == REQUEST_key_mmap)
+		return run_mapping(call);
+	return run_locked(call);
 }
 
 /* Programs that use no domains pay for none of this. */
@@ -139,8 +173,10 @@ long request_fd_give(struct call *call)
 static long explain_range(const struct call *call, long error)
 {
 	if (error == -EPERM)
-		return refuse(EPERM, "the memory at 0x%lx is not domain %d's to change",
-			      call->arg[0], call->domain->id);
+		return refuse(
+			EPERM,
+			"the memory at 0x%lx is not domain %d's to change, or a filter denies it",
+			call->arg[0], call->domain->id);
 	if (error)
 		return refuse(
 			(int)-error,
@@ -151,10 +187,10 @@ static long explain_range(const struct call *call, long error)
 
 long request_mprotect(struct call *call)
 {
-	return explain_range(call, rule_mprotect(call));
+	return explain_range(call, run_as_syscall(*call, NR_mprotect));
 }
 
 long request_munmap(struct call *call)
 {
-	return explain_range(call, rule_munmap(call));
+	return explain_range(call, run_as_syscall(*call, NR_munmap));
 }

@@ -214,7 +214,8 @@ long tree_map(const struct call *call, const struct domain *owner, int key)
 {
 	const struct call mapping = {
 		.domain = call->domain,
-		.arg = { 0, call->arg[1], call->arg[2], MAP_PRIVATE | MAP_ANONYMOUS, -1 },
+		.arg = { call->arg[3], call->arg[1], call->arg[2],
+			 MAP_PRIVATE | MAP_ANONYMOUS | (call->arg[3] ? MAP_FIXED : 0), -1 },
 	};
 	long result;
 

@@ -9,7 +9,7 @@ long tree_find(int id, struct domain **domain);
 long tree_find_governed(const struct call *call, int id, struct domain **domain);
 long tree_find_child(const struct call *call, int id, struct domain **domain);
 
-/* Maps arg[1] bytes with the rights in arg[2], for @owner under @key. */
+/* Maps arg[1] bytes with the rights in arg[2], for @owner under @key; at arg[3] unless 0. */
 long tree_map(const struct call *call, const struct domain *owner, int key);
 
 #endif
