@@ -1,0 +1,248 @@
+/* What one domain must not get from another, by way of the monitor. */
+#include <asm/prctl.h>
+#include <linux/futex.h>
+#include <sched.h>
+
+#include "api.h"
+
+#define STACK_PAGES 16
+
+static long calls_seen;
+
+static char *new_stack(void)
+{
+	return map_pages(STACK_PAGES, READ_WRITE) + STACK_PAGES * PAGE;
+}
+
+static pid_t start_vfork_child(int (*function)(void *), void *argument)
+{
+	return clone(function, new_stack(), CLONE_VM | CLONE_VFORK | SIGCHLD, argument);
+}
+
+static int do_nothing(void *unused)
+{
+	return unused != NULL;
+}
+
+static int try_each_clone(void *unused)
+{
+	const int thread = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD;
+
+	CHECK_ERRNO(clone(do_nothing, new_stack(), thread, NULL), EPERM);
+	CHECK_ERRNO(clone(do_nothing, new_stack(), SIGCHLD, NULL), EPERM);
+	CHECK_ERRNO(start_vfork_child(do_nothing, NULL), EPERM);
+	return do_nothing(unused);
+}
+
+/* They would outlive the state that its parent lends it. */
+static void a_vfork_child_has_no_children(void)
+{
+	CHECK_EQ(jenny_init(NULL), 0);
+	CHECK_EQ(wait_for(start_vfork_child(try_each_clone, NULL)), 0);
+	CHECK_EQ(wait_for(start_vfork_child(do_nothing, NULL)), 0);
+}
+
+static int try_requests(void *domain)
+{
+	CHECK_REFUSED(jenny_fd_give(dup(0), *(int *)domain), EPERM, "vfork");
+	CHECK_REFUSED(jenny_domain_free(*(int *)domain), EPERM, "vfork");
+	return 0;
+}
+
+/* It shares the domains, but its handlers and descriptors are its own. */
+static void a_vfork_child_changes_no_domain(void)
+{
+	int domain = new_domain(0);
+
+	CHECK_EQ(wait_for(start_vfork_child(try_requests, &domain)), 0);
+	CHECK_EQ(jenny_domain_free(domain), 0);
+}
+
+static void note_domain(int number, siginfo_t *info, void *context)
+{
+	(void)number, (void)info, (void)context;
+	calls_seen = jenny_domain_current();
+}
+
+static int catch_signal(int number, int flags)
+{
+	handle(number, note_domain, flags);
+	return 0;
+}
+
+static atomic_int step;
+static typeof(raw_call) *call_in_successor;
+
+static int signal_the_successor(void *unused)
+{
+	for (step = 1; step == 1;)
+		sched_yield();
+	CHECK_EQ(call_in_successor(SYS_kill, getpid(), SIGURG, 0), 0);
+	return do_nothing(unused);
+}
+
+static void *replace_domain(void *domain)
+{
+	while (!step)
+		sched_yield();
+	CHECK_EQ(jenny_domain_free(*(int *)domain), 0);
+	CHECK_EQ(new_domain(JENNY_HOST_WRITE), *(int *)domain);
+	call_in_successor = DCALL(*(int *)domain, raw_call, "l(llll)");
+	step = 2;
+	return NULL;
+}
+
+static void a_handler_does_not_pass_to_the_next_domain_with_its_id(void)
+{
+	int domain = new_domain(JENNY_HOST_WRITE);
+	pthread_t thread;
+
+	CHECK_EQ(DCALL(domain, catch_signal, "i(ii)")(SIGURG, 0), 0);
+	thread = start_thread(replace_domain, &domain);
+	CHECK_EQ(wait_for(start_vfork_child(signal_the_successor, NULL)), 0);
+	join_thread(thread);
+	CHECK_EQ(calls_seen, 0);
+}
+
+static void only_an_ancestor_forwards_a_signal(void)
+{
+	int first = new_domain(JENNY_HOST_WRITE), second = new_domain(JENNY_HOST_WRITE);
+
+	CHECK_EQ(DCALL(first, catch_signal, "i(ii)")(SIGURG, 0), 0);
+	handle(SIGURG, count_signal, SA_RESETHAND);
+	CHECK_EQ(jenny_signal_forward(SIGURG, NULL), 0);
+	CHECK_EQ(calls_seen, first);
+	raise(SIGURG);
+	CHECK_EQ(DCALL(second, catch_signal, "i(ii)")(SIGURG, 0), 0);
+	CHECK_ERRNO(DCALL(second, jenny_signal_forward, "i(ip)")(SIGURG, NULL), ESRCH);
+}
+
+static void a_released_domains_crash_shows_no_address(void)
+{
+	int domain = new_domain(0);
+	typeof(peek) *call = DCALL(domain, peek, "l(p)");
+
+	CHECK_REFUSED(call((long *)0x5ec7), EFAULT, "0x5ec7");
+	CHECK_EQ(jenny_domain_release_child(domain), 0);
+	CHECK_REFUSED(call((long *)0x5ec7), EFAULT, "crashed");
+	CHECK(!strstr(jenny_error(), "0x"));
+}
+
+static void pass_on(trace_info_t *ti)
+{
+	SYSFILTER_RETURN(ti, jenny_impersonate(ti->syscall_nr, ti->args));
+}
+
+static void impersonation_leaves_the_filters_state_alone(void)
+{
+	int domain = new_domain(0);
+	stack_t *stack = (stack_t *)new_word(domain, 0);
+	long target = (long)&calls_seen;
+
+	*stack = (stack_t){ .ss_sp = stack, .ss_size = PAGE };
+	CHECK_EQ(jenny_sysfilter_domain(domain, JENNY_ALL_SYSCALLS, pass_on), 0);
+	CHECK_EQ(call_from(domain, SYS_getppid, 0, 0, 0), getppid());
+	CHECK_EQ(call_from(domain, SYS_set_tid_address, target, 0, 0), -EPERM);
+	CHECK_EQ(call_from(domain, SYS_set_robust_list, target, sizeof(struct robust_list_head), 0),
+		 -EPERM);
+	CHECK_EQ(call_from(domain, SYS_get_robust_list, 0, (long)&stack[1], (long)&stack[2]),
+		 -EPERM);
+	CHECK_EQ(call_from(domain, SYS_sigaltstack, (long)stack, 0, 0), -EPERM);
+	CHECK_EQ(call_from(domain, SYS_arch_prctl, ARCH_SET_FS, (long)stack, 0), -EPERM);
+	CHECK_EQ(call_from(domain, SYS_exit, 1, 0, 0), -EPERM);
+}
+
+static void count(trace_info_t *ti)
+{
+	calls_seen += IS_SYSCALL_ENTER(ti);
+}
+
+static void filters_bind_the_memory_functions(void)
+{
+	int domain = new_domain(JENNY_HOST_WRITE), key = DCALL(domain, jenny_key_alloc, "i()")();
+	typeof(jenny_mmap) *map = DCALL(domain, jenny_mmap, "p(ili)");
+	typeof(jenny_key_mmap) *key_map = DCALL(domain, jenny_key_mmap, "p(ili)");
+	typeof(jenny_mprotect) *protect = DCALL(domain, jenny_mprotect, "i(pli)");
+	typeof(jenny_munmap) *unmap = DCALL(domain, jenny_munmap, "i(pl)");
+	long *word;
+
+	CHECK_EQ(jenny_sysfilter_domain(domain, JENNY_ALL_SYSCALLS, count), 0);
+	word = checked(map(domain, PAGE, READ_WRITE));
+	CHECK_EQ(poke_from(domain, word, 1), 0);
+	CHECK_EQ(peek_from(new_domain(JENNY_HOST_READ), word), -1);
+	CHECK_EQ(protect(word, PAGE, PROT_READ), 0);
+	CHECK_EQ(unmap(checked(key_map(key, PAGE, READ_WRITE)), PAGE), 0);
+	CHECK_EQ(calls_seen, 4);
+
+	CHECK_EQ(jenny_sysfilter_domain(domain, JENNY_ALL_SYSCALLS, SYSCALL_DENIED), 0);
+	CHECK(!map(domain, PAGE, PROT_EXEC) && errno == EPERM);
+	CHECK(!key_map(key, PAGE, PROT_EXEC) && errno == EPERM);
+	CHECK_ERRNO(protect(word, PAGE, PROT_EXEC), EPERM);
+	CHECK_ERRNO(unmap(word, PAGE), EPERM);
+}
+
+static long (*call_out)(void);
+
+static long return_at_once(void)
+{
+	return 0;
+}
+
+/* Returns with another stack pointer than it was called with. */
+long return_elsewhere(void);
+__asm__(".pushsection .text; return_elsewhere: xor %eax, %eax; ret $16; .popsection");
+
+static long make_a_filtered_call(void)
+{
+	return raw_call(SYS_getppid, 0, 0, 0) < 0;
+}
+
+static void *keep_calling_out(void *unused)
+{
+	for (step = 1; step == 1;)
+		CHECK_EQ(call_out(), 0);
+	return unused;
+}
+
+static void check_stays_busy(int domain)
+{
+	pthread_t thread;
+
+	step = 0;
+	thread = start_thread(DCALL(domain, keep_calling_out, "p(p)"), NULL);
+	while (!step)
+		sched_yield();
+	for (int tries = getenv("JENNY_TEST_LONG") ? 500000 : 5000; tries; tries--)
+		CHECK_ERRNO(jenny_domain_free(domain), EBUSY);
+	step = 2;
+	join_thread(thread);
+}
+
+static void a_domain_that_calls_out_stays_busy(void)
+{
+	int domain = new_domain(JENNY_HOST_WRITE), callee = new_domain(0);
+
+	call_out = DCALL(callee, return_at_once, "l()");
+	CHECK_EQ(jenny_dcall_allow(call_out, domain), 0);
+	check_stays_busy(domain);
+	call_out = DCALL(callee, return_elsewhere, "l()");
+	CHECK_EQ(jenny_dcall_allow(call_out, domain), 0);
+	check_stays_busy(domain);
+	call_out = make_a_filtered_call;
+	CHECK_EQ(jenny_sysfilter_domain(domain, SYS_getppid, count), 0);
+	check_stays_busy(domain);
+	CHECK_EQ(jenny_domain_free(domain), 0);
+}
+
+static const struct test_case cases[] = {
+	{ CASE(a_vfork_child_has_no_children), .flags = GUARD },
+	{ CASE(a_vfork_child_changes_no_domain), .flags = GUARD },
+	{ CASE(a_handler_does_not_pass_to_the_next_domain_with_its_id), .flags = GUARD },
+	{ CASE(only_an_ancestor_forwards_a_signal), .flags = GUARD },
+	{ CASE(a_released_domains_crash_shows_no_address), .flags = GUARD },
+	{ CASE(impersonation_leaves_the_filters_state_alone), .flags = GUARD },
+	{ CASE(filters_bind_the_memory_functions), .flags = GUARD },
+	{ CASE(a_domain_that_calls_out_stays_busy), .flags = GUARD | USER_ONLY, .seconds = 120 },
+};
+
+TEST_MAIN(cases)
