@@ -38,6 +38,11 @@ u8 dcall_host_extra(void)
 	return vector_features == XFEATURES_AVX ? 0 : EXTRA_WIDE;
 }
 
+bool dcall_is_thunk(unsigned long address)
+{
+	return thunks && address - (unsigned long)thunks < DCALL_MAX * sizeof(*thunks);
+}
+
 static size_t visit_offset(int id)
 {
 	return offsetof(struct thread, visits) + id * sizeof(struct visit);

@@ -31,6 +31,8 @@ _Static_assert(sizeof(struct dcall) == DCALL_SIZE, "layout.h");
 /* The extra work that every crossing needs on this CPU. */
 u8 dcall_host_extra(void);
 
+bool dcall_is_thunk(unsigned long address);
+
 /* The rest need domains_lock. */
 
 /*

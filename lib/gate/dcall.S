@@ -60,6 +60,7 @@
 
 /* A signal that arrived with the selector open is delivered by way of a trap. */
 .macro leave_gate poke, then
+	xor %eax, %eax
 	xor %edx, %edx
 	movw $END_CROSSING, %gs:THREAD_SELECTOR
 	drop_rights

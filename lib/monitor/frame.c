@@ -135,14 +135,18 @@ bool frame_push(const struct kernel_sigaction *action, const struct signal_info 
 			     .regs = *regs,
 			     .cs = USER_CS,
 			     .ss = USER_SS,
-			     .error = signals->fault[0],
-			     .vector = signals->fault[1],
 			     .old_mask = signals->mask,
-			     .address = signals->fault[2],
 			     .mask = signals->mask },
 		.info = *info,
 	};
 
+	/* The kernel keeps these from the thread's last fault, which may be another domain's. */
+	if (signal_is_reserved(info->signal) && info->code > 0) {
+		frame.context.error = signals->fault[0];
+		frame.context.vector = signals->fault[1];
+		frame.context.address =
+			signals->fault[1] == VECTOR_PAGE_FAULT ? signals->fault[2] : 0;
+	}
 	frame.context.stack.ss_flags &= ~SS_ONSTACK;
 	if ((action->flags & SA_ONSTACK) && stack.ss_size && !use_altstack) {
 		sp = (unsigned long)stack.ss_sp + stack.ss_size;

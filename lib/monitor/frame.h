@@ -6,6 +6,7 @@
 
 #define USER_CS 0x33
 #define USER_SS 0x2b
+#define VECTOR_PAGE_FAULT 14
 #define RED_ZONE 128
 
 struct frame_context {

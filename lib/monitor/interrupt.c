@@ -13,7 +13,6 @@
 #include "syscall/engine.h"
 
 #define SYS_USER_DISPATCH 2
-#define VECTOR_PAGE_FAULT 14
 
 bool interrupt_enter(struct frame *frame, u8 selector);
 bool interrupt_handle(void);

@@ -172,12 +172,23 @@ static bool enter_handler(const struct signal_action *action, const struct signa
 	return true;
 }
 
+static bool in_dcall_gate(unsigned long rip)
+{
+	return in_gate(rip, gate_dcall, gate_dcall_end) || dcall_is_thunk(rip);
+}
+
 void signal_force(const struct signal_info *info)
 {
 	struct signal_info segv = { .signal = SIGSEGV, .code = SI_KERNEL };
 	struct thread *thread = current();
 
-	for (;; info = &segv) {
+	/* A program that steps itself stops doing so at a dcall. */
+	if (info->signal == SIGTRAP && (thread->regs.flags & FLAG_TF) &&
+	    in_dcall_gate(thread->regs.rip)) {
+		thread->regs.flags &= ~FLAG_TF;
+		return;
+	}
+	for (; !in_dcall_gate(thread->regs.rip); info = &segv) {
 		struct signal_action action = signal_get_action(info->signal);
 
 		if (action.sa.handler <= (unsigned long)SIG_IGN ||
@@ -197,13 +208,6 @@ void signal_force(const struct signal_info *info)
 void signal_force_segv(void)
 {
 	signal_force(&(struct signal_info){ .signal = SIGSEGV, .code = SI_KERNEL });
-}
-
-/* Its thunks lie in the window's heap. */
-static bool in_dcall_gate(unsigned long rip)
-{
-	return vector_features && (in_gate(rip, gate_dcall, gate_dcall_end) ||
-				   (rip >= WINDOW_HEAP && rip < WINDOW_END));
 }
 
 static void deliver_default(const struct signal_info *info)
@@ -233,7 +237,8 @@ static void deliver(const struct signal_info *info)
 		return;
 	else if (action.owner != thread->domain->id && thread->filtering)
 		signals->parked |= bit;
-	else if (action.owner != thread->domain->id || in_dcall_gate(thread->regs.rip))
+	else if (action.owner != thread->domain->id ||
+		 (vector_features && in_dcall_gate(thread->regs.rip)))
 		call_handler(&action, info);
 	else if (!enter_handler(&action, info))
 		signal_force_segv();
