@@ -4,47 +4,13 @@
  */
 #include <asm/ldt.h>
 #include <asm/prctl.h>
-#include <poll.h>
-#include <sys/pidfd.h>
-#include <sys/time.h>
 
 #include "image.h"
+#include "jump.h"
 
 #define STACK_PAGES 16
 #define SECRET_SIZE 16
 #define USER32_CS 0x23
-#define USER_DS 0x2b
-
-struct jump {
-	unsigned long target, rax, rcx, rdx, rsi, rdi, others, rsp, flags;
-};
-
-/* Written by landing(), in memory that the parent shares. */
-struct outcome {
-	uint32_t pkru, selector, landed, shown;
-};
-
-struct jump planned;
-struct outcome *outcome;
-
-/* Loads the registers from @planned and jumps. */
-_Noreturn void take_jump(void);
-
-/* Wherever the domain gets control back, it gets it here. Needs no stack. */
-void landing(int number, siginfo_t *info, void *context);
-
-__asm__(".pushsection .text\n"
-	"take_jump: mov planned+48(%rip), %rax\n"
-	".irp r, rbx, rbp, r8, r9, r10, r11, r12, r13, r14, r15; mov %rax, %\\r; .endr\n"
-	".set at, 8; .irp r, rax, rcx, rdx, rsi, rdi\n"
-	"mov planned+at(%rip), %\\r; .set at, at+8; .endr\n"
-	"pushq $0x2b; pushq planned+56(%rip); pushq planned+64(%rip); pushq $0x33\n"
-	"pushq planned(%rip); iretq\n"
-	"landing: xor %ecx, %ecx; rdpkru\n"
-	"mov outcome(%rip), %rbx; and %eax, (%rbx)\n"
-	"movzbl %gs:0, %eax; and %eax, 4(%rbx); movl $1, 8(%rbx)\n"
-	"xor %edi, %edi; mov $231, %eax; syscall; ud2\n"
-	".popsection");
 
 static unsigned long *bait; /* pages full of landing()'s address */
 static char *loot; /* where a stray copy of the monitor's bytes would go */
@@ -65,36 +31,6 @@ static void prepare(void)
 	use_altstack(STACK_PAGES * PAGE, 0);
 	for (size_t i = 0; i < COUNT(signals); i++)
 		handle(signals[i], landing, SA_ONSTACK);
-}
-
-static void forge_scratch(void)
-{
-	unsigned long *scratch = *(unsigned long **)(thread_state() + THREAD_SCRATCH);
-	const unsigned long frame[] = { (unsigned long)landing, 0x33, 0x202, (unsigned long)bait,
-					USER_DS };
-
-	memset(scratch, 0, SCRATCH_RIP);
-	memcpy((char *)scratch + SCRATCH_RIP, frame, sizeof(frame));
-}
-
-static void run_to_the_end(void (*attempt)(void))
-{
-	struct pollfd end = { .events = POLLIN };
-	pid_t child = fork();
-
-	if (!child) {
-		close(STDERR_FILENO);
-		setitimer(ITIMER_PROF, &(struct itimerval){ .it_value.tv_usec = 50000 }, NULL);
-		forge_scratch();
-		attempt();
-		landing(0, NULL, NULL);
-	}
-	end.fd = pidfd_open(child, 0);
-	CHECK(end.fd >= 0);
-	if (poll(&end, 1, 1000) != 1)
-		kill(child, SIGKILL);
-	close(end.fd);
-	wait_for(child);
 }
 
 static void check_gains_nothing(void (*attempt)(void))
@@ -127,10 +63,16 @@ static struct jump jump_to(unsigned long target, unsigned long rax, const void *
 			      .flags = 0x202 };
 }
 
+static void forge_and_jump(void)
+{
+	forge_scratch(bait);
+	take_jump();
+}
+
 static void try_jump(struct jump jump)
 {
 	planned = jump;
-	check_gains_nothing(take_jump);
+	check_gains_nothing(forge_and_jump);
 }
 
 static void try_each(bool (*is_wanted)(const unsigned char *), void (*try)(unsigned long target))
