@@ -46,6 +46,9 @@ struct test_case {
 		return run_cases(cases, COUNT(cases), argc, argv);                                 \
 	}
 
+/* A command that takes the line with which libc-indirect starts out of an output. */
+#define DROP_WARNING "sed '/^jenny: libc-indirect is not secure/d'"
+
 /* A failed check ends the process with this status, from any thread or handler. */
 #define CHECK_FAILED 99
 

@@ -101,6 +101,9 @@ void *join_thread(pthread_t thread);
 /* Waits for *@tid to be set, and then for that thread or process to sleep in the kernel. */
 void wait_until_asleep(const atomic_int *tid);
 
+/* Has seccomp fail call @nr with @error whenever its first argument is that one. */
+void refuse_in_seccomp(unsigned int nr, unsigned int first_argument, int error);
+
 /* A number from /proc/self/status, such as "VmRSS:". */
 long status_field(const char *name);
 

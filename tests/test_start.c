@@ -1,7 +1,5 @@
 /* The program runs protected from its first constructor on, or does not run. */
 #include <dlfcn.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sys/prctl.h>
 
 #include "probe.h"
@@ -30,22 +28,6 @@ static void runs_as_usual(void)
 {
 	CHECK_EQ(in_child(abort), -SIGABRT);
 	CHECK(!munmap(map_pages(1, READ_WRITE), PAGE));
-}
-
-static void refuse_in_seccomp(unsigned int nr, unsigned int first_argument, int error)
-{
-	struct sock_filter code[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, nr, 0, 3),
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, first_argument, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-
-	CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-	CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-		     &(struct sock_fprog){ COUNT(code), code }));
 }
 
 static void hide_keys(void)

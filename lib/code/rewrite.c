@@ -3,6 +3,7 @@
 
 #define FUNCTION_MAX (1UL << 20)
 #define SYSCALL_SIZE 2
+#define SWEEP_SIZE 128
 
 static const struct plan no_plan = { .remedy = REMEDY_STEP };
 
@@ -164,6 +165,30 @@ static bool is_whole_insn(const struct image *image, unsigned long site)
 	return find_insn(image, site, found) && found[0] == site;
 }
 
+/*
+ * For code with no unwind index. Decoding falls into step within a few instructions, and data
+ * is most unlikely to hold a `mov $nr, %reg` on the way.
+ */
+static bool follows_number(const struct image *image, unsigned long site)
+{
+	unsigned long at = max(image->code_start, site - SWEEP_SIZE);
+	bool loaded = false;
+	struct insn insn;
+	u32 value;
+
+	while (at < site) {
+		if (!read_insn(image, at, &insn)) {
+			loaded = false;
+			at++;
+			continue;
+		}
+		memcpy(&value, insn.bytes + 1, sizeof(value));
+		loaded |= (insn.bytes[0] & 0xf8) == 0xb8 && value && value < SYSCALL_COUNT;
+		at += insn.length;
+	}
+	return loaded && at == site;
+}
+
 bool rewrite_is_site(const struct image *image, unsigned long site)
 {
 	u32 nr;
@@ -172,7 +197,7 @@ bool rewrite_is_site(const struct image *image, unsigned long site)
 		return false;
 	return (image->read(image, &nr, site - sizeof(nr), sizeof(nr)) && nr < SYSCALL_COUNT &&
 		number_load_size(image, site, nr)) ||
-	       is_whole_insn(image, site);
+	       is_whole_insn(image, site) || follows_number(image, site);
 }
 
 struct plan rewrite_plan_site(const struct image *image, unsigned long end, u32 nr)
