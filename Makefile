@@ -24,8 +24,8 @@ all: $(BUILD)/libjenny.so
 
 test:
 	@$(PACKAGES) build test workloads vm
-	@$(MAKE) $(PARALLEL) all test-programs
-	@scripts/run-tests $(TEST_PROGRAMS)
+	@$(MAKE) $(PARALLEL) all test-programs $(TEST_MODULE)
+	@scripts/run-tests $(TEST_MODULE) $(TEST_PROGRAMS)
 
 demo:
 	@$(PACKAGES) build demo vm-if-needed

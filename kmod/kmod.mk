@@ -2,6 +2,7 @@
 
 KMOD := pku-user-delegate.ko
 KMOD_SOURCES := Kbuild $(wildcard kmod/*.[ch]) include/pku-user-delegate.h
+TEST_MODULE := $(BUILD)/kmod/6.12/$(KMOD)
 KDIR ?= $(wildcard /lib/modules/$(shell uname -r)/build)
 
 # build_module(kernel, folder, options). Kbuild writes beside its sources, so it gets a copy.

@@ -1,8 +1,8 @@
 # `make lint` and `make format`. A source is checked again only when it or a header has changed.
 
-LINT_FILES := $(shell find $(wildcard bench cli examples filters include lib scripts tests) -type f)
+LINT_FILES := $(shell find $(wildcard bench cli examples filters include kmod lib scripts tests) -type f)
 FORMATTED := $(filter %.c %.h %.cpp %.hpp,$(LINT_FILES))
-TIDIED := $(patsubst %,$(BUILD)/lint/%.ok,$(filter %.c %.cpp,$(LINT_FILES)))
+TIDIED := $(patsubst %,$(BUILD)/lint/%.ok,$(filter-out kmod/%,$(filter %.c %.cpp,$(LINT_FILES))))
 SHELL_SCRIPTS = $(shell grep -lE '^\#(!.*sh$$| shellcheck shell=)' $(LINT_FILES)) .ci/run
 
 TIDY_FLAGS = $(COMMON_FLAGS) -Itests
@@ -13,8 +13,9 @@ $(filter %.cpp.ok,$(TIDIED)): TIDY_FLAGS = $(CXX_FLAGS) -Wno-missing-field-initi
 
 .PHONY: lint lint-format lint-tidy lint-shell lint-python format
 lint:
-	@$(PACKAGES) build test lint
-	@$(MAKE) $(PARALLEL) --keep-going --output-sync lint-format lint-shell lint-python lint-tidy
+	@$(PACKAGES) build test lint vm
+	@$(MAKE) $(PARALLEL) --keep-going --output-sync lint-format lint-shell lint-python \
+		lint-kmod lint-tidy
 	@echo "lint: no findings"
 
 lint-format:

@@ -269,6 +269,12 @@ static bool is_chosen(const struct run *run, char **args)
 		if (!strcmp(*args, "--native")) {
 			if (!run->native)
 				return false;
+		} else if (!strcmp(*args, "--confined")) {
+			if (run->native)
+				return false;
+		} else if (!strcmp(*args, "--one-user")) {
+			if (run->as_root && !(run->test->flags & ROOT_ONLY))
+				return false;
 		} else if (!strcmp(*args, "--vm-only")) {
 			if (!(run->test->flags & VM_ONLY))
 				return false;

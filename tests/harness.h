@@ -7,8 +7,9 @@
  *	};
  *	TEST_MAIN(cases)
  *
- * Usage: test_NAME [--native | --vm-only] [PART-OF-A-CASE-NAME...]
- * MECHANISM comes from the environment. Root runs each case as itself and as an ordinary user.
+ * Usage: test_NAME [--native | --confined] [--vm-only] [--one-user] [PART-OF-A-CASE-NAME...]
+ * MECHANISM comes from the environment. Root runs each case as itself and as an ordinary user,
+ * or with --one-user as itself only where the case needs that.
  */
 #ifndef JENNY_TESTS_HARNESS_H
 #define JENNY_TESTS_HARNESS_H
@@ -45,9 +46,6 @@ struct test_case {
 	{                                                                                          \
 		return run_cases(cases, COUNT(cases), argc, argv);                                 \
 	}
-
-/* A command that takes the line with which libc-indirect starts out of an output. */
-#define DROP_WARNING "sed '/^jenny: libc-indirect is not secure/d'"
 
 /* A failed check ends the process with this status, from any thread or handler. */
 #define CHECK_FAILED 99

@@ -14,7 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "harness.h"
+#include "probe.h"
 
 #define PR_SET_MDWE 65
 #define NOBODY 65534
@@ -71,7 +71,8 @@ static void is_never_dumpable(void)
 	CHECK_EQ(prctl(PR_GET_DUMPABLE), 1);
 	CHECK_ERRNO(prctl(PR_SET_DUMPABLE, 2), EINVAL);
 	CHECK_EQ(stat("/proc/self/mem", &file), 0);
-	CHECK_EQ(file.st_uid, 0);
+	/* A tracer without privileges can read only a dumpable process. */
+	CHECK(!file.st_uid || status_field("TracerPid:"));
 }
 
 static void root_loses_dangerous_capabilities(void)

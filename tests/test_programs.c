@@ -104,7 +104,7 @@ static void runs_unchanged(void)
 		CHECK(!shell("cd input && exec $FIXTURES/make-input %s", program->input));
 	run(program, "", "native");
 	run(program, getenv("LAUNCHER"), "confined");
-	CHECK(!shell(DROP_WARNING " -i confined/stderr"));
+	CHECK(!shell("sed -i '/libc-indirect is not secure/d' confined/stderr"));
 	CHECK(!shell("grep -qr '' native && exec diff -r native confined >&2"));
 }
 

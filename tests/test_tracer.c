@@ -82,6 +82,7 @@ static void the_tracer_is_out_of_reach(void)
 	CHECK_ERRNO(ptrace(PTRACE_SEIZE, tracer, NULL, NULL), EPERM);
 	CHECK(snprintf(path, sizeof(path), "/proc/%d/mem", tracer) > 0);
 	CHECK_ERRNO(open(path, O_RDONLY), EACCES);
+	CHECK(open("/proc/self/coredump_filter", O_WRONLY) < 0);
 	CHECK(getsid(tracer) != getsid(0));
 }
 
@@ -100,6 +101,17 @@ static void signals_to_everyone_spare_the_tracer(void)
 {
 	CHECK_ERRNO(kill(-1, SIGSTOP), EPERM);
 	CHECK_ERRNO(kill(-1, SIGKILL), EPERM);
+}
+
+static void a_dump_would_hold_no_memory(void)
+{
+	int input;
+	pid_t child = start_waiting(MECHANISM, &input);
+	char path[64], text[16] = "";
+
+	CHECK(snprintf(path, sizeof(path), "/proc/%d/coredump_filter", child) > 0);
+	CHECK(read(open(path, O_RDONLY), text, sizeof(text) - 1) > 0);
+	CHECK(!strcmp(text, "00000000\n"));
 }
 
 static void no_child_goes_untraced(void)
@@ -173,6 +185,7 @@ static const struct test_case cases[] = {
 	{ CASE(the_tracer_is_out_of_reach), TRACED },
 	{ CASE(procfs_gives_no_way_to_signal_the_tracer), TRACED },
 	{ CASE(signals_to_everyone_spare_the_tracer), TRACED, .flags = VM_ONLY | USER_ONLY },
+	{ CASE(a_dump_would_hold_no_memory), UNCONFINED },
 	{ CASE(no_child_goes_untraced), TRACED },
 	{ CASE(the_program_dies_with_its_tracer), UNCONFINED },
 	{ CASE(the_tracer_ends_with_the_program), UNCONFINED },

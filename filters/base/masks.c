@@ -1,5 +1,10 @@
 /* The calls that name signals or masks. The kernel never sees a reserved signal in a mask. */
+#include <linux/magic.h>
+#include <sys/statfs.h>
+
 #include "mechanism/mechanism.h"
+#include "monitor/config.h"
+#include "monitor/fd.h"
 #include "monitor/memory.h"
 #include "monitor/signal.h"
 #include "syscall/table.h"
@@ -238,9 +243,24 @@ long rule_rt_tgsigqueueinfo(struct call *call)
 	return send_with_info(call, 2);
 }
 
+/* Seccomp keeps the tracer's id out of other calls, but a folder in procfs is a pidfd too. */
 long rule_pidfd_send_signal(struct call *call)
 {
-	return send_with_info(call, 1);
+	int fd = (int)call->arg[0];
+	struct statfs mount;
+	long result;
+
+	if (!config.tracer || fd < 0)
+		return send_with_info(call, 1);
+	if (fd_pin(call->domain, fd))
+		return -EBADF;
+	if (!sys(fstatfs, fd, &mount) && mount.f_type == PROC_SUPER_MAGIC)
+		result = deny(call, EPERM,
+			      "a folder in procfs could be the tracer's; use pidfd_open");
+	else
+		result = send_with_info(call, 1);
+	fd_unpin(fd);
+	return result;
 }
 
 /* It would resume a request that no filter has seen. */

@@ -1,4 +1,5 @@
 /* seccomp-ptrace: seccomp stops the filtered calls, and the tracer sends them to the monitor. */
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <linux/prctl.h>
 #include <linux/seccomp.h>
@@ -93,11 +94,22 @@ static void filter_calls(const struct domain *domain)
 	unlock(&traced_lock);
 }
 
+/* The process may have to be dumpable. The setting lasts across fork and exec. */
+static void keep_memory_out_of_dumps(void)
+{
+	long fd = sys(open, "/proc/self/coredump_filter", O_WRONLY | O_CLOEXEC);
+
+	if (fd < 0 ? fd != -ENOENT : sys(write, fd, "0", 1) != 1)
+		fatal("cannot start: /proc/self/coredump_filter cannot be written; use another MECHANISM");
+	sys(close, fd);
+}
+
 /* The tracer and the filters outlast an exec. */
 static void start(void)
 {
 	tracer_on_guard = true;
 	if (!config.tracer) {
+		keep_memory_out_of_dumps();
 		config.tracer = (int)tracer_start();
 		if (config.tracer < 0)
 			fatal("cannot start: the tracer cannot be started (error %d); raise the limits on processes and descriptors",

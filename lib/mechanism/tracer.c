@@ -21,12 +21,9 @@ typedef struct user_regs_struct tracee_regs;
 
 bool tracer_on_guard;
 
-/* Returns the byte, or a negative errno. */
-static long peek(long tid, unsigned long address)
+static long peek(long tid, unsigned long address, unsigned long *word)
 {
-	unsigned long word = 0;
-
-	return sys(ptrace, PTRACE_PEEKDATA, tid, address, &word) ?: (u8)word;
+	return sys(ptrace, PTRACE_PEEKDATA, tid, address, word);
 }
 
 static long resume_with(long tid, const tracee_regs *regs, long request)
@@ -83,48 +80,77 @@ static long repeat_call(long tid, tracee_regs *regs)
 static long judge_call(long tid, tracee_regs *regs)
 {
 	bool has_state = touches_window(regs->gs_base, 1);
-	long closed;
+	unsigned long closed = SELECTOR_CLOSED;
+	long error;
 
 	/* The kernel kills a thread that is sent elsewhere from a vsyscall. Those read clocks. */
 	if (regs->rip >= USER_END + PAGE_SIZE)
 		return sys(ptrace, PTRACE_CONT, tid);
-	closed = peek(tid, has_state ? regs->gs_base + THREAD_SELECTOR :
-				       (unsigned long)&tracer_on_guard);
-	if (closed == -EIO)
-		return make_dumpable(tid, regs);
-	if (closed < 0)
-		return closed;
-	if (!closed)
+	error = peek(tid,
+		     has_state ? regs->gs_base + THREAD_SELECTOR : (unsigned long)&tracer_on_guard,
+		     &closed);
+	if (error)
+		return error == -EIO ? make_dumpable(tid, regs) : error;
+	if (!(u8)closed)
 		return sys(ptrace, PTRACE_CONT, tid);
 	return has_state ? send_to_monitor(tid, regs) : -EPERM;
 }
 
-/* R11 is dead after a syscall, and tells the monitor which one a signal has cut short. */
-static long name_interrupted_call(long tid)
+/*
+ * Reserved signals are never blocked, and each stop gives a sender time for another, so frames
+ * could pile up before the handler's first instruction. True if one of them has this signal.
+ */
+static bool is_stacked_already(long tid, const tracee_regs *regs)
 {
-	tracee_regs regs = { 0 };
-	long error = sys(ptrace, PTRACE_GETREGS, tid, 0, &regs);
+	unsigned long rip = regs->rip, at = regs->rsp, signal = 0, code = 0;
+	siginfo_t info = { 0 };
 
-	if (error || (int)regs.orig_rax < 0 || regs.rcx != regs.rip)
-		return error;
-	regs.r11 = regs.orig_rax | PKU_DELEGATE_MARK;
-	return sys(ptrace, PTRACE_SETREGS, tid, 0, &regs);
+	if (rip != (unsigned long)gate_signal || sys(ptrace, PTRACE_GETSIGINFO, tid, 0, &info) ||
+	    !signal_is_reserved(info.si_signo) || info.si_code > 0)
+		return false;
+	for (int depth = 0; depth < SIGNAL_COUNT && rip == (unsigned long)gate_signal; depth++) {
+		const struct frame *frame = (const struct frame *)at;
+
+		if (peek(tid, (unsigned long)&frame->info.signal, &signal) ||
+		    peek(tid, (unsigned long)&frame->info.code, &code) ||
+		    peek(tid, (unsigned long)&frame->context.regs.rip, &rip) ||
+		    peek(tid, (unsigned long)&frame->context.regs.rsp, &at))
+			return false;
+		if ((int)signal == info.si_signo && (int)code == info.si_code)
+			return true;
+	}
+	return false;
+}
+
+static long pass_signal(long tid, tracee_regs *regs, int signal)
+{
+	long error = 0;
+
+	/* R11 is dead after a syscall, and tells the monitor which one was cut short. */
+	if ((int)regs->orig_rax >= 0 && regs->rcx == regs->rip) {
+		regs->r11 = regs->orig_rax | PKU_DELEGATE_MARK;
+		error = sys(ptrace, PTRACE_SETREGS, tid, 0, regs);
+	}
+	return error ?:
+		       sys(ptrace, PTRACE_CONT, tid, 0, is_stacked_already(tid, regs) ? 0 : signal);
 }
 
 static long handle_stop(long tid, int signal, int event)
 {
 	tracee_regs regs = { 0 };
+	long error;
 
-	if (event == PTRACE_EVENT_SECCOMP)
-		return sys(ptrace, PTRACE_GETREGS, tid, 0, &regs) ?: judge_call(tid, &regs);
-	if (signal == SYSCALL_STOP)
-		return sys(ptrace, PTRACE_GETREGS, tid, 0, &regs) ?: repeat_call(tid, &regs);
 	/* Job control: the thread stays stopped until SIGCONT. */
 	if (event == PTRACE_EVENT_STOP && signal != SIGTRAP)
 		return sys(ptrace, PTRACE_LISTEN, tid);
-	if (event)
+	if (event && event != PTRACE_EVENT_SECCOMP)
 		return sys(ptrace, PTRACE_CONT, tid);
-	return name_interrupted_call(tid) ?: sys(ptrace, PTRACE_CONT, tid, 0, signal);
+	error = sys(ptrace, PTRACE_GETREGS, tid, 0, &regs);
+	if (error)
+		return error;
+	if (event)
+		return judge_call(tid, &regs);
+	return signal == SYSCALL_STOP ? repeat_call(tid, &regs) : pass_signal(tid, &regs, signal);
 }
 
 void tracer_serve(void)
