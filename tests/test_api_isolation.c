@@ -73,12 +73,13 @@ static int catch_signal(int number, int flags)
 static atomic_int step;
 static typeof(raw_call) *call_in_successor;
 
-static int signal_the_successor(void *unused)
+static int use_the_successor(void *fd)
 {
 	for (step = 1; step == 1;)
 		sched_yield();
 	CHECK_EQ(call_in_successor(SYS_kill, getpid(), SIGURG, 0), 0);
-	return do_nothing(unused);
+	CHECK_EQ(call_in_successor(SYS_write, *(long *)fd, (long)"x", 1), -EBADF);
+	return 0;
 }
 
 static void *replace_domain(void *domain)
@@ -92,14 +93,16 @@ static void *replace_domain(void *domain)
 	return NULL;
 }
 
-static void a_handler_does_not_pass_to_the_next_domain_with_its_id(void)
+static void a_vfork_child_passes_nothing_to_the_next_domain_with_an_id(void)
 {
 	int domain = new_domain(JENNY_HOST_WRITE);
+	long fd = open("file", O_RDWR | O_CREAT, 0600);
 	pthread_t thread;
 
+	CHECK_EQ(jenny_fd_give((int)fd, domain), 0);
 	CHECK_EQ(DCALL(domain, catch_signal, "i(ii)")(SIGURG, 0), 0);
 	thread = start_thread(replace_domain, &domain);
-	CHECK_EQ(wait_for(start_vfork_child(signal_the_successor, NULL)), 0);
+	CHECK_EQ(wait_for(start_vfork_child(use_the_successor, &fd)), 0);
 	join_thread(thread);
 	CHECK_EQ(calls_seen, 0);
 }
@@ -192,6 +195,25 @@ static long return_at_once(void)
 long return_elsewhere(void);
 __asm__(".pushsection .text; return_elsewhere: xor %eax, %eax; ret $16; .popsection");
 
+static long call_it(long (*function)(void))
+{
+	return function();
+}
+
+/* The kernel discards no locked page. */
+static void permission_to_call_ends_with_the_domain(void)
+{
+	int domain = new_domain(0);
+
+	call_out = DCALL(JENNY_ROOT, return_at_once, "l()");
+	CHECK_EQ(jenny_dcall_allow(call_out, domain), 0);
+	CHECK_EQ(DCALL(domain, call_it, "l(p)")(call_out), 0);
+	CHECK_EQ(mlockall(MCL_CURRENT | MCL_ONFAULT), 0);
+	CHECK_EQ(jenny_domain_free(domain), 0);
+	CHECK_EQ(new_domain(0), domain);
+	CHECK_EQ(DCALL(domain, call_it, "l(p)")(call_out), -1);
+}
+
 static long make_a_filtered_call(void)
 {
 	return raw_call(SYS_getppid, 0, 0, 0) < 0;
@@ -237,11 +259,12 @@ static void a_domain_that_calls_out_stays_busy(void)
 static const struct test_case cases[] = {
 	{ CASE(a_vfork_child_has_no_children), .flags = GUARD },
 	{ CASE(a_vfork_child_changes_no_domain), .flags = GUARD },
-	{ CASE(a_handler_does_not_pass_to_the_next_domain_with_its_id), .flags = GUARD },
+	{ CASE(a_vfork_child_passes_nothing_to_the_next_domain_with_an_id), .flags = GUARD },
 	{ CASE(only_an_ancestor_forwards_a_signal), .flags = GUARD },
 	{ CASE(a_released_domains_crash_shows_no_address), .flags = GUARD },
 	{ CASE(impersonation_leaves_the_filters_state_alone), .flags = GUARD },
 	{ CASE(filters_bind_the_memory_functions), .flags = GUARD },
+	{ CASE(permission_to_call_ends_with_the_domain), .flags = GUARD | ROOT_ONLY },
 	{ CASE(a_domain_that_calls_out_stays_busy), .flags = GUARD | USER_ONLY, .seconds = 120 },
 };
 

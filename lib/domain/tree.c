@@ -123,7 +123,9 @@ static void dismantle(struct domain *domain)
 	base_rules_forget_domain(domain->id);
 	filter_drop_sets(domain);
 	keys_forget_domain(domain);
-	sys(madvise, domain->may_call, MAY_CALL_SIZE, MADV_DONTNEED);
+	/* The kernel discards no locked page. */
+	if (sys(madvise, domain->may_call, MAY_CALL_SIZE, MADV_DONTNEED))
+		memset(domain->may_call, 0, MAY_CALL_SIZE);
 	for_each_domain(other)
 		if (other->creator == domain)
 			other->creator = NULL;

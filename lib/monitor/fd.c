@@ -272,6 +272,20 @@ unsigned int fd_limit(void)
 	return chunk_start(chunk) + chunk_slots(chunk);
 }
 
+/* Another process's descriptors cannot be closed from here, so they are left with no owner. */
+static void disown(struct fd_table *table, int id)
+{
+	for (int chunk = 0; chunk < CHUNK_COUNT; chunk++) {
+		union slot *slots = READ_ONCE(table->chunk[chunk]), old;
+
+		for (size_t i = 0; slots && i < chunk_slots(chunk); i++)
+			do
+				old = load(&slots[i]);
+			while (old.owner == id + 1 &&
+			       !swap(&slots[i], old, with_owner(old, NULL, -1)));
+	}
+}
+
 void fd_forget_domain(int id)
 {
 	for (unsigned int fd = 0, limit = fd_limit(); fd < limit; fd++) {
@@ -280,6 +294,11 @@ void fd_forget_domain(int id)
 		if (slot && load(slot).owner == id + 1)
 			fd_close(NULL, (int)fd);
 	}
+	lock(&threads_lock);
+	for_each_thread(thread)
+		if (thread->process->vforked)
+			disown(thread->process->fds, id);
+	unlock(&threads_lock);
 }
 
 static const union slot one_pin = { .pins = 1 }, one_use = { .uses = 1 };

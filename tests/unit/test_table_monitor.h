@@ -7,6 +7,8 @@ static struct domain domains[] = { { .id = 0 }, { .id = 1 }, { .id = 2 } };
 static struct process process = { .threads = 1 };
 static char copies[ARGS_SIZE] __attribute__((aligned(16)));
 static struct thread thread = { .self = &thread, .process = &process, .args = copies };
+struct lock threads_lock;
+struct thread *threads = &thread;
 
 static int stand_in_start(void **state)
 {
