@@ -179,6 +179,7 @@ void survey_memory(void)
 	/* Only now, as the list would shift under the reader. */
 	code_admit_small(0, USER_END);
 	for_each_region(region, 0, USER_END)
-		if (region.attr.code == CODE_PENDING || (region.attr.flags & REGION_FIXED && region.attr.code))
+		if (region.attr.code == CODE_PENDING ||
+		    (region.attr.flags & REGION_FIXED && region.attr.code))
 			disarm_code(region);
 }
