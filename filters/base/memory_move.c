@@ -4,6 +4,7 @@
 
 #include "code/code.h"
 #include "filters/base/memory.h"
+#include "mechanism/mechanism.h"
 #include "monitor/memory.h"
 #include "monitor/signal.h"
 #include "syscall/table.h"
@@ -127,6 +128,9 @@ long rule_brk(struct call *call)
 
 	if (!domain_owns(call->domain, DOMAIN_ROOT))
 		return 0;
+	/* A site that was not found moves the kernel's break, and there must be only one. */
+	if (mechanism_needs_sites())
+		return caller_syscall(call);
 	lock(&map_lock);
 	if (!is_error(move_break(call, call->arg[0])))
 		break_end = call->arg[0];
