@@ -69,6 +69,12 @@ static const struct test_case cases[] = {
 	{ SCRIPT(a_second_preload_changes_nothing,
 		 "$RUN $PRELOAD FILTER=none MECHANISM=none " REPORT " --confined"),
 	  .flags = GUARD },
+	{ SCRIPT(the_monitors_file_cannot_be_handed_over,
+		 "cp $BUILD/libjenny.so .; chmod 755 . libjenny.so\n"
+		 "nobody='setpriv --reuid=65534 --regid=65534 --clear-groups env LD_PRELOAD=./libjenny.so'\n"
+		 "$nobody grep -q '^680000001000-.*libjenny' /proc/self/maps\n"
+		 "$nobody true 3<>libjenny.so"),
+	  .flags = GUARD | ROOT_ONLY, .status = 125, .message = "the monitor's own file" },
 	{ SCRIPT(set_id_gains_nothing,
 		 "cp /usr/bin/id .; chown 1 id; chmod u+s id; test $($RUN ./id -u) = 0"),
 	  .flags = ROOT_ONLY },

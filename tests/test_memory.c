@@ -278,6 +278,13 @@ static void segments_follow_the_rules_of_mmap(void)
 	CHECK_ERRNO(remap_file_pages(first, PAGE, 0, 1, 0), ENOSYS);
 }
 
+/* Gives the case a library that it could write to. */
+static void preload_a_copy(void)
+{
+	CHECK(!setenv("LIBRARY", build_path("libjenny.so"), 1));
+	CHECK(!system("cp \"$LIBRARY\" .") && !setenv("LD_PRELOAD", "./libjenny.so", 1));
+}
+
 static void monitor_memory_is_private_and_anonymous(void)
 {
 	struct mapping mappings[64];
@@ -387,7 +394,7 @@ static const struct test_case cases[] = {
 	{ CASE(mappings_do_not_grow_down), .flags = GUARD },
 	{ CASE(segments_attach_and_detach), .flags = ALSO_NATIVE },
 	{ CASE(segments_follow_the_rules_of_mmap), .flags = GUARD },
-	{ CASE(monitor_memory_is_private_and_anonymous), .flags = GUARD },
+	{ CASE(monitor_memory_is_private_and_anonymous), .flags = GUARD, .setup = preload_a_copy },
 	{ CASE(keys_cannot_be_taken_freed_or_used), .flags = GUARD },
 	{ CASE(the_default_key_can_be_named), .flags = ALSO_NATIVE },
 	{ CASE(low_addresses_stay_unmapped), .flags = GUARD },

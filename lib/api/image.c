@@ -1,4 +1,4 @@
-/* Puts the monitor in anonymous memory, where no change to a file can reach it. */
+/* Maps the monitor from this library's file. It copies itself if that file could change. */
 #include <asm/hwcap2.h>
 #include <elf.h>
 #include <string.h>
@@ -13,7 +13,7 @@
 #define RSEQ_AREA_MIN 32
 
 __asm__(".pushsection .rodata\n"
-	".balign 64\n"
+	".balign 4096\n"
 	".globl monitor_image\n"
 	".hidden monitor_image\n"
 	"monitor_image: .incbin \"" MONITOR_IMAGE "\"\n"
@@ -36,8 +36,6 @@ const char *image_start(struct start_request *request)
 
 	if (window == MAP_FAILED)
 		return "the monitor's addresses are in use or memory is short; start Jenny earlier";
-	madvise(window, file_size, MADV_POPULATE_WRITE);
-	memcpy(window, monitor_image, file_size);
 
 	request->signal_frame_size = getauxval(AT_MINSIGSTKSZ);
 	request->hardware = getauxval(AT_HWCAP2);
@@ -46,8 +44,10 @@ const char *image_start(struct start_request *request)
 		request->rseq_size = __rseq_size < RSEQ_AREA_MIN ? RSEQ_AREA_MIN : __rseq_size;
 		request->rseq_signature = RSEQ_SIG;
 	}
-	if (!mprotect((void *)segments[IMAGE_TEXT].p_vaddr, segments[IMAGE_TEXT].p_memsz,
-		      PROT_READ | PROT_EXEC))
+	if (mremap((void *)monitor_image, file_size, file_size,
+		   MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP, window) != window)
+		why = "this kernel cannot move the monitor into place; use Linux 6.12 or later";
+	else if (!mprotect(window, file_size, PROT_READ | PROT_EXEC))
 		why = ((start_function *)GATE_START)(request);
 	if (why) {
 		static char kept[256];

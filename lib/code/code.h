@@ -14,6 +14,9 @@ bool code_has_hit(const void *start, size_t size);
 /* Whether this process can never change the file that @fd names, or @path if not NULL. */
 bool code_file_is_stable(int fd, const char *path, u64 inode);
 
+/* The same for the file behind the monitor's image. */
+bool code_image_is_stable(const char *path, u64 inode);
+
 /* @fd was inherited or received, so it may grant more than its file's mode does. */
 void code_note_descriptor(int fd);
 

@@ -17,6 +17,9 @@ struct inode_set {
 
 static struct inode_set trusted, open_for_writing;
 
+/* The monitor cannot give up its own code, so this one is known exactly. */
+static u64 image_device, image_inode;
+
 static void set_add(struct inode_set *set, u64 inode)
 {
 	set->bits[inode / 64 % ARRAY_SIZE(set->bits)] |= BIT(inode % 64);
@@ -76,6 +79,17 @@ bool code_file_is_stable(int fd, const char *path, u64 inode)
 	return true;
 }
 
+bool code_image_is_stable(const char *path, u64 inode)
+{
+	struct stat file;
+
+	if (!code_file_is_stable(-1, path, inode) || sys(stat, path, &file))
+		return false;
+	image_device = file.st_dev;
+	image_inode = file.st_ino;
+	return true;
+}
+
 /* The map does not say which file a region shows, so all of them get copied from now on. */
 static void distrust_mapped_files(void)
 {
@@ -96,8 +110,12 @@ void code_note_descriptor(int fd)
 {
 	struct stat file;
 
-	if (config.privileged || !config.guard_code || sys(fstat, fd, &file) ||
-	    !only_root_writes(&file) || (sys(fcntl, fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
+	if (config.privileged || sys(fstat, fd, &file) || !only_root_writes(&file) ||
+	    (sys(fcntl, fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
+		return;
+	if (file.st_dev == image_device && file.st_ino == image_inode)
+		fatal("stopped: descriptor %d can write to the monitor's own file; close it", fd);
+	if (!config.guard_code)
 		return;
 	lock(&map_lock);
 	set_add(&open_for_writing, file.st_ino);

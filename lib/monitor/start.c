@@ -175,7 +175,7 @@ static void first_thread(size_t frame_size)
 }
 
 /* With all signals blocked. Returns a random number for the caller's use. */
-static u64 take_over_process(const struct survey *survey, size_t frame_size)
+static u64 take_over_process(const struct survey *survey, size_t frame_size, bool is_stub)
 {
 	u64 random[3];
 
@@ -184,12 +184,12 @@ static u64 take_over_process(const struct survey *survey, size_t frame_size)
 	/* Sites are found when code is admitted. */
 	config.guard_code |= mechanism_needs_sites();
 	first_thread(frame_size);
-	protect_image();
 	map_seed(random[0]);
 	lock(&map_lock);
 	reserve_low_range();
-	survey_memory();
+	survey_memory(is_stub);
 	unlock(&map_lock);
+	protect_image();
 	signal_init(survey->caught, survey->ignored, random[1]);
 	/* This stack may be the program's. */
 	WRITE_ONCE(random[0], 0);
@@ -229,7 +229,7 @@ const char *start_in_place(const struct start_request *request, const struct sta
 	code_identify_decoder();
 	unregister_rseq(request);
 	sys(sigaltstack, NULL, &altstack);
-	take_over_process(&survey, request->signal_frame_size);
+	take_over_process(&survey, request->signal_frame_size, false);
 	take_over_thread(current(), &altstack);
 	enter_program(
 		(struct regs){
@@ -275,7 +275,7 @@ void start_loaded(const unsigned long *stack)
 		fatal("cannot start: %s", why);
 	protect(handover, end, PROT_READ, KEY_MONITOR);
 	exe_init(handover);
-	random = take_over_process(&survey, launch_aux(stack, AT_MINSIGSTKSZ));
+	random = take_over_process(&survey, launch_aux(stack, AT_MINSIGSTKSZ), true);
 	for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
 		if (handover->held & SIGNAL_BIT(signal))
 			current()->signals.queue[signal].signal = signal;

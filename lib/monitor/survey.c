@@ -4,6 +4,7 @@
 
 #include "code/code.h"
 #include "filters/base/memory.h"
+#include "gate/gate.h"
 #include "monitor/config.h"
 #include "monitor/memory.h"
 #include "monitor/survey.h"
@@ -99,16 +100,20 @@ static void reserve_stack(unsigned long floor, unsigned long start, unsigned lon
 		code_note_writable(floor, end);
 }
 
+struct walk {
+	unsigned long previous_end;
+	bool image_is_stable;
+};
+
 static void visit_mapping(const char *line, void *context)
 {
-	unsigned long *previous_end = context, start = field(&line, 16), end = field(&line, 16);
+	struct walk *walk = context;
+	unsigned long start = field(&line, 16), end = field(&line, 16);
 	int prot = (line[0] == 'r' ? PROT_READ : 0) | (line[1] == 'w' ? PROT_WRITE : 0) |
 		   (line[2] == 'x' ? PROT_EXEC : 0);
 	struct region_attr attr = { .flags = line[3] == 's' ? REGION_SHARED : 0 };
 	unsigned long inode, offset;
 
-	if (touches_window(start, end - start) || start < LOW_END || start >= USER_END)
-		return;
 	line += strlen("rwxp ");
 	offset = field(&line, 16);
 	field(&line, 16);
@@ -116,6 +121,10 @@ static void visit_mapping(const char *line, void *context)
 	inode = field(&line, 10);
 	while (*line == ' ')
 		line++;
+	if (start == WINDOW_START && (prot & PROT_EXEC))
+		walk->image_is_stable = code_image_is_stable(line, inode);
+	if (touches_window(start, end - start) || start < LOW_END || start >= USER_END)
+		return;
 
 	if (prot & PROT_EXEC) {
 		attr.prot = prot;
@@ -131,7 +140,7 @@ static void visit_mapping(const char *line, void *context)
 		attr.flags |= REGION_HUGE;
 	} else if (!strcmp(line, "[stack]")) {
 		attr.flags |= REGION_STACK;
-		reserve_stack(*previous_end, start, end, attr);
+		reserve_stack(walk->previous_end, start, end, attr);
 	} else if (starts_with(line, "[v") || !strcmp(line, "[uprobes]")) {
 		attr.flags |= REGION_FIXED;
 		attr.code = attr.code ? CODE_LIVE : CODE_NONE;
@@ -139,7 +148,7 @@ static void visit_mapping(const char *line, void *context)
 		memory_set_break(start, sys(brk, 0));
 	}
 	map_set(start, end, attr);
-	*previous_end = end;
+	walk->previous_end = end;
 }
 
 static void disarm_code(struct region region)
@@ -169,14 +178,30 @@ static void disarm_code(struct region region)
 	}
 }
 
-void survey_memory(void)
+/* mremap() swaps the pages under the running code, for others that hold the same. */
+static void copy_image(void)
 {
-	unsigned long previous_end = 0, current_break = sys(brk, 0);
+	size_t size = (unsigned long)image_bss - WINDOW_START;
+	long copy = sys(mmap, 0, size, PROT_READ | PROT_WRITE,
+			MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1);
+
+	if (is_error(copy) || gate_copy((void *)copy, (void *)WINDOW_START, size, PKRU_MONITOR) ||
+	    sys(mprotect, copy, size, PROT_READ | PROT_EXEC) ||
+	    is_error(sys(mremap, copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, WINDOW_START)))
+		fatal("cannot start: the monitor cannot copy itself; raise the memory limit, and allow executable memory");
+}
+
+void survey_memory(bool image_is_sealed)
+{
+	unsigned long current_break = sys(brk, 0);
+	struct walk walk = { 0 };
 
 	memory_set_break(current_break, current_break);
-	if (!read_lines("/proc/self/maps", visit_mapping, &previous_end))
+	if (!read_lines("/proc/self/maps", visit_mapping, &walk))
 		fatal("cannot start: /proc/self/maps cannot be read; mount procfs on /proc");
 	/* Only now, as the list would shift under the reader. */
+	if (!image_is_sealed && !walk.image_is_stable)
+		copy_image();
 	code_admit_small(0, USER_END);
 	for_each_region(region, 0, USER_END)
 		if (region.attr.code == CODE_PENDING ||

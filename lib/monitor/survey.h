@@ -13,7 +13,10 @@ struct survey {
 /* False if procfs cannot be read. */
 bool survey_process(struct survey *survey);
 
-/* Records every special mapping, and takes execute rights from all code until it is scanned. */
-void survey_memory(void);
+/*
+ * Records every special mapping, and takes execute rights from all code until it is scanned.
+ * Copies the monitor's image if the process could change the file behind it.
+ */
+void survey_memory(bool image_is_sealed);
 
 #endif
