@@ -1,7 +1,14 @@
 /* The work that the hardware and the kernel force on any monitor, with no checks. Runs natively. */
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <signal.h>
+#include <stddef.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "bench.h"
 
@@ -72,7 +79,40 @@ static void pass_through_dispatch(long times)
 	selector = SYSCALL_DISPATCH_FILTER_ALLOW;
 }
 
+/* The parent resumes its child after each getppid, and does nothing else. */
+static void start_tracer(void)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getppid, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRACE),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog program = { sizeof(code) / sizeof(code[0]), code };
+	pid_t child = fork();
+	int status;
+
+	if (!child) {
+		REQUIRE(!ptrace(PTRACE_TRACEME, 0, NULL, NULL) && !raise(SIGSTOP));
+		REQUIRE(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+		REQUIRE(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
+		return;
+	}
+	REQUIRE(child > 0 && waitpid(child, &status, 0) == child);
+	REQUIRE(!ptrace(PTRACE_SETOPTIONS, child, NULL, PTRACE_O_TRACESECCOMP | PTRACE_O_EXITKILL));
+	while (WIFSTOPPED(status))
+		REQUIRE(!ptrace(PTRACE_CONT, child, NULL, NULL) && waitpid(child, &status, 0) > 0);
+	exit(status != 0);
+}
+
+static void stop_once(long times)
+{
+	while (times--)
+		getppid();
+}
+
 const struct operation operations[] = {
+	{ "stop", stop_once, start_tracer },
 	{ "dispatch", pass_through_dispatch, arm_dispatch },
 	{ "wrpkru", cross_twice, take_key },
 	{ "wrpkru-fs", cross_twice_with_tls, take_key },

@@ -4,7 +4,18 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from samplers import Sampler, Stage, count, operation, resident, spread, start, whole, work
+from samplers import (
+    Sampler,
+    Stage,
+    count,
+    operation,
+    resident,
+    spread,
+    start,
+    whole,
+    with_module,
+    work,
+)
 
 # Launchers: what stands before a command. @ is the build directory.
 NATIVE = ""
@@ -96,6 +107,17 @@ def two_threads(name: str) -> Row:
     return Row(f"two threads: {name}", both, api(name), 1 / 1.9, "one")
 
 
+def mechanism(name: str, wrap: Callable[[Sampler], Sampler] = lambda same: same) -> list[Row]:
+    """An unfiltered call, a filtered one and a start."""
+    how = f"LD_PRELOAD=@libjenny.so MECHANISM={name}"
+    pairs = {
+        "getppid": [operation(launcher, "syscalls", "getppid") for launcher in (how, NATIVE)],
+        "prctl": [operation(launcher, "syscalls", "prctl") for launcher in (how, NATIVE)],
+        "start": [start(launcher, "/bin/true", False) for launcher in (how, NATIVE)],
+    }
+    return [Row(f"{name}: {what}", wrap(ours), native) for what, (ours, native) in pairs.items()]
+
+
 ROWS = [
     Row(
         "getppid: to the floor",
@@ -108,6 +130,7 @@ ROWS = [
     counted("getppid", "instructions", 70),
     counted("getppid", "wrpkru", 4),
     counted("getppid", "signals", 0),
+    call("prctl: to native", "prctl"),
     call("open and close", "open"),
     call("mmap and munmap", "mmap"),
     call("send and catch a signal", "signal", 1.2),
@@ -143,6 +166,16 @@ ROWS = [
     run("make as a user", 1.3, "project", 8, "make -B"),
     run("make as root", 2, "project", 8, "make -B", root=True),
     run("node", 1.10, "javascript", 1000, "node work.js"),
+    *mechanism("pku-user-delegate", with_module),
+    *mechanism("seccomp-ptrace"),
+    Row(
+        "seccomp-ptrace: in stops",
+        operation("LD_PRELOAD=@libjenny.so MECHANISM=seccomp-ptrace", "syscalls", "prctl"),
+        operation(NATIVE, "floors", "stop"),
+        target=4,
+        against="stop",
+    ),
+    *mechanism("libc-indirect"),
     memory("process", 2048),
     memory("thread", 64),
 ]

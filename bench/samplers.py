@@ -87,6 +87,17 @@ def operation(launcher: str, probe: str, name: str) -> Sampler:
     return lambda stage: stage.time(f"taskset -c {cpu} env {launcher} @{probe} time {name}")
 
 
+def with_module(sampler: Sampler) -> Sampler:
+    """The benchmarks never load the module."""
+
+    def sample(stage: Stage) -> float:
+        if not Path("/dev/pku-user-delegate").exists():
+            raise NotMeasured("needs the module loaded")
+        return sampler(stage)
+
+    return sample
+
+
 def spread(launcher: str, probe: str, name: str) -> Sampler:
     """The same for an operation that uses several CPUs."""
     return lambda stage: stage.time(f"env {launcher} @{probe} time {name}")

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,6 +15,13 @@ static void ask_for_parent(long times)
 {
 	while (times--)
 		getppid();
+}
+
+/* The cheapest call that a base rule has to look at. */
+static void ask_for_no_new_privs(long times)
+{
+	while (times--)
+		prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0);
 }
 
 static void open_and_close(long times)
@@ -80,6 +88,7 @@ static void fork_and_wait(long times)
 
 const struct operation operations[] = {
 	{ "getppid", ask_for_parent, NULL },
+	{ "prctl", ask_for_no_new_privs, NULL },
 	{ "open", open_and_close, NULL },
 	{ "mmap", map_and_unmap, NULL },
 	{ "signal", send_and_catch, install_handler },
