@@ -42,7 +42,10 @@ JENNY_API const char *jenny_error(void);
 JENNY_API int jenny_domain_create(unsigned int flags);
 JENNY_API int jenny_domain_free(int domain);
 
-/* Hands a child to this domain's parent. The caller keeps its dcalls, and may still free it. */
+/*
+ * Hands a child to this domain's parent. The caller keeps its dcalls, and may still free it.
+ * If the caller could change the program's code and constants, they are sealed as by mseal().
+ */
 JENNY_API int jenny_domain_release_child(int domain);
 
 JENNY_API int jenny_domain_current(void);

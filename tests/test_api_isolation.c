@@ -131,6 +131,28 @@ static void a_released_domains_crash_shows_no_address(void)
 	CHECK(!strstr(jenny_error(), "0x"));
 }
 
+static void *page_of(const void *address)
+{
+	return (void *)((unsigned long)address & -PAGE);
+}
+
+/* The released domain runs it, so whoever could change it would have that domain's rights. */
+static void a_release_seals_the_programs_code(void)
+{
+	static const long constant = 7;
+	int domain = new_domain(0);
+	typeof(peek) *call = DCALL(domain, peek, "l(p)");
+	char *other = map_pages(1, PROT_READ | PROT_EXEC);
+
+	CHECK_EQ(mprotect(page_of(peek), PAGE, PROT_READ | PROT_EXEC), 0);
+	CHECK_EQ(jenny_domain_release_child(domain), 0);
+	CHECK_ERRNO(mprotect(page_of(peek), PAGE, READ_WRITE | PROT_EXEC), EPERM);
+	CHECK_ERRNO(mprotect(page_of(&constant), PAGE, READ_WRITE), EPERM);
+	CHECK_ERRNO(munmap(page_of(&constant), PAGE), EPERM);
+	CHECK_EQ(munmap(other, PAGE), 0);
+	CHECK_EQ(call(&constant), 7);
+}
+
 static void pass_on(trace_info_t *ti)
 {
 	SYSFILTER_RETURN(ti, jenny_impersonate(ti->syscall_nr, ti->args));
@@ -262,6 +284,7 @@ static const struct test_case cases[] = {
 	{ CASE(a_vfork_child_passes_nothing_to_the_next_domain_with_an_id), .flags = GUARD },
 	{ CASE(only_an_ancestor_forwards_a_signal), .flags = GUARD },
 	{ CASE(a_released_domains_crash_shows_no_address), .flags = GUARD },
+	{ CASE(a_release_seals_the_programs_code), .flags = GUARD },
 	{ CASE(impersonation_leaves_the_filters_state_alone), .flags = GUARD },
 	{ CASE(filters_bind_the_memory_functions), .flags = GUARD },
 	{ CASE(permission_to_call_ends_with_the_domain), .flags = GUARD | ROOT_ONLY },

@@ -237,3 +237,14 @@ void pages_share_constants(unsigned long start, unsigned long end, int key)
 			share(region, key);
 	unlock(&map_lock);
 }
+
+void pages_seal(int key)
+{
+	lock(&map_lock);
+	for_each_region(region, LOW_END, USER_END) {
+		region.attr.flags |= REGION_SEALED;
+		if (region.attr.key == key && !(region.attr.flags & REGION_FIXED))
+			map_set(region.start, region.end, region.attr);
+	}
+	unlock(&map_lock);
+}

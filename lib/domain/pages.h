@@ -25,4 +25,7 @@ void pages_share_vdso(void);
 /* Gives the root's read-only pages in the range @key. */
 void pages_share_constants(unsigned long start, unsigned long end, int key);
 
+/* No domain can change the mappings under @key any more. */
+void pages_seal(int key);
+
 #endif

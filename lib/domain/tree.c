@@ -178,6 +178,10 @@ static long hand_up(struct domain *child)
 
 	if (heir && filter_hand_over(child, heir))
 		return refuse(ENOMEM, "no memory to release domain %d", child->id);
+	/* If the child runs the program's code, whoever could change that would keep its rights. */
+	if (domain_owns(child->parent, DOMAIN_ROOT) &&
+	    !(child->pkru & pkru_no_access(key_of_constants())))
+		pages_seal(key_of_constants());
 	count_dependent(child, -1);
 	WRITE_ONCE(child->parent, heir);
 	count_dependent(child, 1);
