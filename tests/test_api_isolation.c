@@ -278,6 +278,62 @@ static void a_domain_that_calls_out_stays_busy(void)
 	CHECK_EQ(jenny_domain_free(domain), 0);
 }
 
+#define RIVALS 24
+
+static struct rival {
+	long *word;
+	long (*try)(long *own, long *other);
+} rivals[RIVALS];
+
+/* The kernel judges a key as the CPU does, and needs no fault to say so. */
+static long try_both(long *own, long *other)
+{
+	for (int i = 0; i < 20; i++)
+		if (raw_call(SYS_getcpu, (long)other, 0, 0) != -EFAULT)
+			return -2;
+	return *own;
+}
+
+static void *visit_rivals(void *seed)
+{
+	unsigned int state = (unsigned long)seed;
+
+	for (int rounds = getenv("JENNY_TEST_LONG") ? 100000 : 1500; rounds; rounds--) {
+		int own = rand_r(&state) % RIVALS;
+		int other = (own + 1 + rand_r(&state) % (RIVALS - 1)) % RIVALS;
+
+		CHECK_EQ(rivals[own].try(rivals[own].word, rivals[other].word), own);
+	}
+	step++;
+	return NULL;
+}
+
+static void recycled_keys_show_no_other_domain(void)
+{
+	pthread_t threads[3];
+
+	for (int i = 0; i < RIVALS; i++) {
+		int domain = new_domain(0);
+
+		rivals[i] = (struct rival){ new_word(domain, i), DCALL(domain, try_both, "l(pp)") };
+	}
+	handle(SIGUSR1, count_signal, 0);
+	for (size_t i = 0; i < COUNT(threads); i++)
+		threads[i] = start_thread(visit_rivals, (void *)i);
+	for (size_t i = 0; step < (int)COUNT(threads); i++) {
+		int domain = new_domain(0), key = jenny_key_alloc();
+
+		CHECK_EQ(peek_from(domain, rivals[i % RIVALS].word), -1);
+		if (i % 2 && !jenny_domain_release_child(domain))
+			calls_seen++;
+		CHECK(!jenny_domain_free(domain) && (key < 0 || !jenny_key_free(key)));
+		pthread_kill(threads[i % COUNT(threads)], SIGUSR1);
+	}
+	for (size_t i = 0; i < COUNT(threads); i++)
+		join_thread(threads[i]);
+	CHECK(calls_seen > 0);
+}
+
 static const struct test_case cases[] = {
 	{ CASE(a_vfork_child_has_no_children), .flags = GUARD },
 	{ CASE(a_vfork_child_changes_no_domain), .flags = GUARD },
@@ -288,6 +344,7 @@ static const struct test_case cases[] = {
 	{ CASE(impersonation_leaves_the_filters_state_alone), .flags = GUARD },
 	{ CASE(filters_bind_the_memory_functions), .flags = GUARD },
 	{ CASE(permission_to_call_ends_with_the_domain), .flags = GUARD | ROOT_ONLY },
+	{ CASE(recycled_keys_show_no_other_domain), .flags = GUARD | USER_ONLY, .seconds = 120 },
 	{ CASE(a_domain_that_calls_out_stays_busy), .flags = GUARD | USER_ONLY, .seconds = 120 },
 };
 
