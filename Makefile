@@ -12,6 +12,7 @@ PACKAGES := scripts/packages
 PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc)) --silent
 
 include lib/lib.mk
+include lib/policy/policy.mk
 include cli/cli.mk
 include kmod/kmod.mk
 include examples/examples.mk

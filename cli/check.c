@@ -7,15 +7,16 @@
 #include <unistd.h>
 
 #include "api/image.h"
-#include "cli/cli.h"
-#include "cli/confine.h"
+#include "cli/plan.h"
 #include "mechanism/names.h"
 
 static const char help[] =
-	"Usage: jenny check\n"
+	"Usage: jenny check [POLICY]\n"
 	"Says which mechanisms work on this host, and what each of the others lacks.\n"
+	"The exit status is 0 if a secure one works, and 1 if none does.\n"
 	"\n"
-	"The exit status is 0 if a secure one works, and 1 if none does.\n";
+	"With a file, says what a program may do under that policy, or where its mistake is.\n"
+	"The exit status is then 0, or 125 for a mistake.\n";
 
 static const struct option options[] = { { "help", no_argument, NULL, 'h' }, { 0 } };
 
@@ -57,8 +58,12 @@ static int check(int argc, char **argv)
 	bool found = false;
 
 	next_option(&check_command, argc, argv, options);
-	if (optind < argc)
-		fatal("check takes no file; see jenny check --help");
+	if (optind + 1 < argc)
+		fatal("check takes one file; see jenny check --help");
+	if (optind < argc) {
+		explain_policy(argv + optind);
+		return EXIT_SUCCESS;
+	}
 	if (image_is_running())
 		fatal("a monitor confines this process, and hides the host; run jenny check outside it");
 	signal(SIGCHLD, SIG_DFL);
@@ -77,4 +82,5 @@ static int check(int argc, char **argv)
 	return found ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-const struct command check_command = { "check", "show what this host supports", help, check };
+const struct command check_command = { "check", "show what this host supports, or explain a policy",
+				       help, check };

@@ -16,7 +16,7 @@ struct command {
 	int (*main)(int argc, char **argv); /* argv[0] is the name; returns the exit status */
 };
 
-extern const struct command run_command, scan_command, check_command;
+extern const struct command run_command, learn_command, scan_command, check_command;
 
 /* getopt_long() up to the first operand. It handles --help, which is 'h', and mistakes. */
 int next_option(const struct command *command, int argc, char **argv, const struct option *options);

@@ -3,7 +3,7 @@
 
 CLI_SOURCES := $(wildcard cli/*.c)
 CLI_SHARED := $(patsubst %,$(BUILD)/monitor/lib/%.c.o,base/format base/say loader/headers \
-	loader/handover loader/target)
+	loader/handover loader/target syscall/table)
 SCAN_SOURCES := $(wildcard cli/scan/*.c) cli/message.c
 SCAN_SHARED := $(patsubst %,$(BUILD)/monitor/lib/%.c.o,base/format base/say code/scan code/insn \
 	code/emit code/unwind code/rewrite)
@@ -14,8 +14,9 @@ $(BUILD)/cli/%.o: cli/%
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) $(COMMON_FLAGS) -MMD -MP -MF $@.d -c $< -o $@
 
-$(BUILD)/jenny: $(CLI_SOURCES:%=$(BUILD)/%.o) $(CLI_SHARED) $(BUILD)/api/lib/api/image.c.o
-	$(CC) $(LDFLAGS) -static $^ -o $@
+$(BUILD)/jenny: $(CLI_SOURCES:%=$(BUILD)/%.o) $(CLI_SHARED) $(BUILD)/api/lib/api/image.c.o \
+	$(POLICY_OBJECTS)
+	$(CC) $(LDFLAGS) -static $^ -o $@ $(POLICY_LIBS)
 
 $(BUILD)/jenny-scan: $(SCAN_SOURCES:%=$(BUILD)/%.o) $(SCAN_SHARED)
 	$(CC) $(LDFLAGS) $^ -o $@ -lelf -lZydis

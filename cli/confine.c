@@ -39,8 +39,7 @@ static bool is_file(const char *path)
 	return !stat(path, &file) && S_ISREG(file.st_mode);
 }
 
-/* The first match that may be executed, or else the first that may not. */
-static const char *search_path(const char *name)
+const char *search_path(const char *name)
 {
 	const char *folder = getenv("PATH") ?: DEFAULT_PATH, *refused = NULL;
 

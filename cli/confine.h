@@ -10,6 +10,9 @@ struct confinement {
 	struct config_policy policy;
 };
 
+/* The first match in $PATH that may be executed, or else the first that may not, or NULL. */
+const char *search_path(const char *name);
+
 /* Finds argv[0] as a shell would. If it cannot run, says why and exits as a shell would. */
 _Noreturn void confine(const struct confinement *how, char **argv, char **envp);
 

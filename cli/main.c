@@ -3,7 +3,8 @@
 
 #include "cli/cli.h"
 
-static const struct command *const commands[] = { &run_command, &scan_command, &check_command };
+static const struct command *const commands[] = { &run_command, &learn_command, &scan_command,
+						  &check_command };
 
 static void usage(FILE *to)
 {
@@ -13,7 +14,8 @@ static void usage(FILE *to)
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		fprintf(to, "  %-7s %s\n", commands[i]->name, commands[i]->summary);
 	fputs("\nExamples:\n"
-	      "  jenny run --filter base-mpk -- make -j2\n"
+	      "  jenny run --rw . -- make -j2\n"
+	      "  jenny learn -o build.ini -- make -j2\n"
 	      "  jenny scan /usr/bin/node\n"
 	      "  jenny check\n\n"
 	      "jenny COMMAND --help says more.\n",
@@ -23,7 +25,7 @@ static void usage(FILE *to)
 int next_option(const struct command *command, int argc, char **argv, const struct option *options)
 {
 	const char *word = argv[optind];
-	int option = getopt_long(argc, argv, "+:h", options, NULL);
+	int option = getopt_long(argc, argv, "+:ho:", options, NULL);
 
 	if (option == 'h') {
 		fputs(command->help, stdout);
@@ -31,7 +33,7 @@ int next_option(const struct command *command, int argc, char **argv, const stru
 	}
 	if (option == ':')
 		fatal("%s needs a value; see jenny %s --help", word, command->name);
-	if (option == '?')
+	if (option == '?' || (option == 'o' && command != &learn_command))
 		fatal("%s is not an option; see jenny %s --help", word, command->name);
 	return option;
 }

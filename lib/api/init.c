@@ -33,7 +33,7 @@ static const struct base_rules *start(const struct jenny_config *config, char **
 	const char *why;
 
 	if (!rules) {
-		api_fail(EINVAL, "FILTER=%.*s is not known; use " BASE_RULES_NAMES, 100, filter);
+		api_fail(EINVAL, "FILTER=%.*s is not known; use " FILTER_NAMES, 100, filter);
 		return NULL;
 	}
 	if (image_is_running() || !strcmp(request.mechanism, "none"))
@@ -77,7 +77,8 @@ static int needs_jenny(struct dl_phdr_info *object, size_t size, void *unused)
 	/* The loader relocates the entry only where it can write it. */
 	strings += strings < object->dlpi_addr ? object->dlpi_addr : 0;
 	for (const Elf64_Dyn *each = dynamic; each && each->d_tag != DT_NULL; each++)
-		if (each->d_tag == DT_NEEDED && starts_with((char *)strings + each->d_un.d_val, SONAME))
+		if (each->d_tag == DT_NEEDED &&
+		    starts_with((char *)strings + each->d_un.d_val, SONAME))
 			return true;
 	return false;
 }
