@@ -53,7 +53,8 @@ long memory_may_change(const struct call *call, unsigned long start, unsigned lo
 		return deny(call, EPERM,
 			    "the range is not this domain's; change it from its owner");
 	for_each_region(region, start, end)
-		if (region.attr.flags & (REGION_FIXED | REGION_SEALED))
+		if (region.attr.flags &
+		    (REGION_FIXED | REGION_SEALED | (call->domain->guest ? REGION_KEPT : 0)))
 			return deny(call, EPERM, "the range is sealed");
 	return 0;
 }
@@ -186,7 +187,8 @@ long memory_leave_window(unsigned long start, unsigned long size)
 	if (!touches_window(start, size))
 		return (long)start;
 	/* Downwards from the last place that worked, and then once from the top. */
-	for (int rounds = 0; is_error(result) && rounds < 2 && step < WINDOW_START - HUGE_PAGE_MAX;) {
+	for (int rounds = 0;
+	     is_error(result) && rounds < 2 && step < WINDOW_START - HUGE_PAGE_MAX;) {
 		if (to < step + HUGE_PAGE_MAX) {
 			to = WINDOW_START;
 			rounds++;

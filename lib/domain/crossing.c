@@ -1,6 +1,7 @@
 #include <alloca.h>
 
 #include "domain/crossing.h"
+#include "domain/guest.h"
 #include "domain/visit.h"
 #include "gate/gate.h"
 #include "monitor/frame.h"
@@ -250,7 +251,8 @@ void crossing_report(struct visit *visit, unsigned long fs, int error)
 
 	visit->failure = error;
 	current()->error_owner = visit->domain->serial;
-	caller_write(&call, fs + tls_layout.errno_offset, &error, sizeof(error));
+	if (!visit->domain->guest)
+		caller_write(&call, fs + tls_layout.errno_offset, &error, sizeof(error));
 }
 
 static const char *fault_name(int signal)
@@ -268,28 +270,64 @@ static const char *fault_name(int signal)
 	return names[signal];
 }
 
-void crossing_fault(const struct signal_info *info)
+bool crossing_is_nested(void)
+{
+	return nested_of(latest(current()));
+}
+
+/* The gate writes callee_rsp for each call, aligned, and a return survives a wrong one. */
+unsigned int crossing_tick(void)
+{
+	struct crossing *crossing = latest(current());
+
+	if (is_call(crossing) && crossing->callee_rsp % 16 < 15)
+		crossing->callee_rsp++;
+	return crossing->callee_rsp % 16;
+}
+
+void crossing_cut_off_failed(void)
+{
+	for (struct crossing *each = latest(current()); is_call(each); each = outer(each))
+		if (READ_ONCE(each->caller->domain->failed))
+			each->rsp = 0;
+}
+
+void crossing_abandon(int error)
 {
 	struct thread *thread = current();
 	struct crossing *crossing = latest(thread);
 
-	if (thread->domain == root_domain || !is_call(crossing))
-		return;
 	frame_take_up_vectors();
-	if (nested_of(crossing)) {
-		nested_of(crossing)->failed = true;
-	} else if (!domain_governs(crossing->caller->domain, thread->domain)) {
-		refuse(EFAULT, "domain %d crashed: %s", thread->domain->id,
-		       fault_name(info->signal));
-	} else {
-		refuse(EFAULT, "domain %d crashed: %s at 0x%lx, address 0x%lx", thread->domain->id,
-		       fault_name(info->signal), thread->regs.rip,
-		       info->code > 0 ? info->address : 0);
-	}
-	if (!nested_of(crossing))
-		crossing_report(crossing->caller, crossing->caller->fs, EFAULT);
+	if (nested_of(crossing))
+		nested_of(crossing)->failed = error;
+	else
+		crossing_report(crossing->caller, crossing->caller->fs, error);
 	/* It may have crashed in a handler, which would leave its signals blocked. */
 	signal_assume_mask(thread->signals.mask & ~signals_handled_by(thread->domain));
+	WRITE_ONCE(thread->rights_stale, false);
 	WRITE_ONCE(thread->crossing, true);
 	gate_fail(crossing->dcall->failure);
+}
+
+void crossing_fault(const struct signal_info *info)
+{
+	struct thread *thread = current();
+	unsigned long address = info->code > 0 ? info->address : 0;
+
+	if (thread->domain->guest) {
+		guest_fail(thread->domain, (struct guest_failure){ .cause = GUEST_SIGNAL,
+								   .value = info->signal,
+								   .is_fault = true,
+								   .address = address });
+		guest_attend();
+	}
+	if (thread->domain == root_domain || !is_call(latest(thread)))
+		return;
+	if (!crossing_is_nested() && !domain_governs(crossing_caller(), thread->domain))
+		refuse(EFAULT, "domain %d crashed: %s", thread->domain->id,
+		       fault_name(info->signal));
+	else if (!crossing_is_nested())
+		refuse(EFAULT, "domain %d crashed: %s at 0x%lx, address 0x%lx", thread->domain->id,
+		       fault_name(info->signal), thread->regs.rip, address);
+	crossing_abandon(EFAULT);
 }

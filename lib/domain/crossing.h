@@ -49,6 +49,18 @@ bool crossing_reclaim(void);
 /* Fails the call that the current domain is serving. Returns if it is the root, or serves none. */
 void crossing_fault(const struct signal_info *info);
 
+/* Ends the latest call with @error, or with none if the monitor made it. */
+_Noreturn void crossing_abandon(int error);
+
+/* Whether the monitor made the latest call. */
+bool crossing_is_nested(void);
+
+/* How often this has been called during the latest call, up to 15. */
+unsigned int crossing_tick(void);
+
+/* Makes a return into a guest that has failed fault at once. */
+void crossing_cut_off_failed(void);
+
 /* A thread ends only with the consent of every domain that waits for a call on it. */
 bool crossing_may_end_thread(void);
 

@@ -3,6 +3,7 @@
 
 #include "code/code.h"
 #include "domain/crossing.h"
+#include "domain/guest.h"
 #include "domain/signature.h"
 #include "domain/tree.h"
 #include "domain/visit.h"
@@ -51,7 +52,7 @@ static size_t visit_offset(int id)
 static void point_at(struct domain *domain, int id)
 {
 	for (struct dcall *dcall = domain->dcalls; dcall; dcall = dcall->next)
-		WRITE_ONCE(dcall->visit, visit_offset(id));
+		WRITE_ONCE(dcall->visit, visit_offset(domain->failed ? DOMAIN_MAX : id));
 	WRITE_ONCE(domain->closed, id != domain->id);
 }
 
@@ -196,7 +197,8 @@ static long add(struct domain *creator, struct domain *domain, struct dcall want
 			return refuse(ENOSPC, "no room for more than %lu dcalls; free a domain",
 				      DCALL_MAX);
 		wanted.domain = domain;
-		wanted.visit = visit_offset(domain->closed ? DOMAIN_MAX : domain->id);
+		wanted.visit =
+			visit_offset(domain->closed || domain->failed ? DOMAIN_MAX : domain->id);
 		wanted.next = domain->dcalls;
 		*dcall = wanted;
 		domain->dcalls = dcall;
@@ -280,7 +282,10 @@ static long clear_the_way(struct thread *thread, unsigned int number)
 {
 	long error;
 
-	if (!thread->may_call[number])
+	if (thread->domain->guest && (!thread->may_call[number] || thread->born_in))
+		guest_fail(thread->domain, (struct guest_failure){ .cause = GUEST_TRESPASS,
+								   .value = !!thread->born_in });
+	if (!thread->may_call[number] || thread->born_in)
 		return refuse(
 			EPERM,
 			"domain %d may not make this dcall, or its domain is gone; see jenny_dcall_allow()",
@@ -289,7 +294,9 @@ static long clear_the_way(struct thread *thread, unsigned int number)
 	if (error == -ENOSPC)
 		return refuse(ENOSPC,
 			      "every key is in use by a call in progress; nest fewer domains");
-	if (error && error != -EAGAIN)
+	if (error == -ECANCELED)
+		return guest_refusal(dcalls[number].domain);
+	if (error && error != -EAGAIN && error != -ECHILD)
 		return refuse(ENOMEM, "no memory for a stack in domain %d",
 			      dcalls[number].domain->id);
 	return error;
@@ -300,14 +307,20 @@ __attribute__((target("fsgsbase"))) bool dcall_prepare(unsigned int number)
 {
 	struct thread *thread = current();
 	struct regs *regs = &thread->regs;
+	struct domain *callee;
 	long error = 0;
+	u64 serial;
 
 	if (!crossing_reclaim())
 		error = refuse(ELOOP, "dcalls are nested too deeply");
 	lock(&domains_lock);
 	error = error ?: clear_the_way(thread, number);
 	regs->rax = number < dcalls_used ? dcalls[number].failure : -1;
+	callee = error == -ECHILD ? dcalls[number].domain : root_domain;
+	serial = callee->serial;
 	unlock(&domains_lock);
+	if (error == -ECHILD && (error = guest_make_context(callee, serial)))
+		refuse((int)-error, "no memory or key for a thread in domain %d", callee->id);
 
 	regs->r10 = regs->r11 = regs->flags = 0;
 	thread->exact_exit = true;

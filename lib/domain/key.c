@@ -72,8 +72,8 @@ static u32 inherited(const struct domain *domain)
 /* The root holds free keys too, so that giving one to its child changes nothing for it. */
 static u32 rights_of(const struct domain *domain)
 {
-	u32 bits = pkru_no_access(KEY_PUBLIC) | pkru_no_access(constants) | domain->granted |
-		   inherited(domain);
+	u32 bits = pkru_no_access(KEY_PUBLIC) | domain->granted | inherited(domain) |
+		   (domain->guest ? 0 : pkru_no_access(constants));
 
 	for (int key = 0; key < KEY_COUNT; key++)
 		if (keys[key].use && domain_governs(domain, keys[key].owner))

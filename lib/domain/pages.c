@@ -11,12 +11,14 @@
 struct selection {
 	int key;
 	int target; /* a new key or owner */
+	int spared; /* flags */
 	long error;
 };
 
 static bool is_selected(const struct region *region, const struct selection *selection)
 {
-	return selection->key < 0 || region->attr.key == selection->key;
+	return (selection->key < 0 || region->attr.key == selection->key) &&
+	       !(region->attr.flags & selection->spared);
 }
 
 static bool for_selected(int owner, struct selection *selection,
@@ -83,6 +85,11 @@ static bool unmap_one(struct region *region, void *selection)
 void pages_unmap_all(int owner, int key)
 {
 	for_selected(owner, &(struct selection){ .key = key }, unmap_one, true);
+}
+
+void pages_unmap_except(int owner, int flags)
+{
+	for_selected(owner, &(struct selection){ .key = -1, .spared = flags }, unmap_one, true);
 }
 
 static bool find_one(struct region *region, void *selection)

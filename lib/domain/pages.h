@@ -13,6 +13,9 @@ void pages_unmap_all(int owner, int key);
 bool pages_exist(int owner, int key);
 void pages_change_owner(int owner, int key, int new_owner);
 
+/* Unmaps what @owner has, unless it carries one of these flags. */
+void pages_unmap_except(int owner, int flags);
+
 /* Changes a domain's own key. They stay the same pages, so their holders must stay too. */
 void pages_rekey(struct domain *domain, int key, int new_key);
 

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "domain/crossing.h"
+#include "domain/guest.h"
 #include "domain/key.h"
 #include "domain/pages.h"
 #include "domain/tree.h"
@@ -42,7 +43,8 @@ static bool runs_unlocked(long nr)
 {
 	return nr == REQUEST_impersonate || nr == REQUEST_signal_forward || nr == REQUEST_error ||
 	       nr == REQUEST_domain_current || nr == REQUEST_domain_caller ||
-	       nr == REQUEST_dcall_failed || nr == REQUEST_mprotect || nr == REQUEST_munmap;
+	       nr == REQUEST_dcall_failed || nr == REQUEST_mprotect || nr == REQUEST_munmap ||
+	       nr == REQUEST_guest_start || nr == REQUEST_guest_park || nr == REQUEST_plugin;
 }
 
 /* A request that stands for a syscall is bound by the filters on that. */
@@ -87,7 +89,11 @@ static long run_mapping(struct call *call)
 
 long request_run(struct call *call)
 {
-	if (!READ_ONCE(attached) && call->nr != REQUEST_attach && call->nr != REQUEST_error)
+	const struct guest *guest = call->domain->guest;
+	if (guest && !guest->is_plugin && call->nr != REQUEST_guest_park)
+		return -EPERM;
+	if (!READ_ONCE(attached) && !guest && call->nr != REQUEST_plugin &&
+	    call->nr != REQUEST_attach && call->nr != REQUEST_error)
 		return refuse(EPERM, "Jenny has not been started; call jenny_init() first");
 	if (runs_unlocked(call->nr))
 		return handlers[call->nr - REQUEST_BASE](call);
@@ -97,8 +103,25 @@ long request_run(struct call *call)
 }
 
 /* Programs that use no domains pay for none of this. */
+long request_ready_domains(void)
+{
+	if (key_of_constants() >= 0)
+		return 0;
+	if (!vectors_init())
+		return refuse(ENOTSUP, "domains need a CPU with AVX");
+	if (sys(membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED))
+		return refuse(ENOTSUP, "membarrier() is refused; allow it in the seccomp profile");
+	if (!keys_init())
+		return refuse(ENOSPC, "the kernel has no protection key left for domains");
+	pages_share_vdso();
+	signal_catch_fatal();
+	return 0;
+}
+
 long request_attach(struct call *call)
 {
+	long error;
+
 	if ((int)call->arg[2] > config.guard_calls + config.guard_code)
 		return refuse(
 			EPERM,
@@ -107,15 +130,10 @@ long request_attach(struct call *call)
 		return 0;
 	if (call->arg[0] > TLS_SIZE_MAX)
 		return refuse(EINVAL, "the program has too much thread-local storage");
-	if (!vectors_init())
-		return refuse(ENOTSUP, "domains need a CPU with AVX");
-	if (sys(membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED))
-		return refuse(ENOTSUP, "membarrier() is refused; allow it in the seccomp profile");
-	if (!keys_init())
-		return refuse(ENOSPC, "the kernel has no protection key left for domains");
+	error = request_ready_domains();
+	if (error)
+		return error;
 	tls_layout = (struct tls_layout){ round_up(call->arg[0], PAGE_SIZE), (long)call->arg[1] };
-	pages_share_vdso();
-	signal_catch_fatal();
 	WRITE_ONCE(attached, true);
 	return 0;
 }

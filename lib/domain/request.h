@@ -7,11 +7,13 @@
 
 #define REQUESTS(X)                                                                                \
 	X(attach)                                                                                  \
-	X(error) X(share_constants) X(domain_create) X(domain_free) X(domain_release)              \
-		X(domain_current) X(domain_caller) X(fd_give) X(mmap) X(mprotect) X(munmap)        \
-			X(key_alloc) X(key_free) X(key_give) X(key_mmap) X(dcall_create)           \
-				X(dcall_permit) X(dcall_failed) X(filter) X(impersonate)           \
-					X(signal_forward)
+	X(error)                                                                                   \
+	X(share_constants) X(domain_create) X(domain_free) X(domain_release) X(domain_current)     \
+		X(domain_caller) X(fd_give) X(mmap) X(mprotect) X(munmap) X(key_alloc) X(key_free) \
+			X(key_give) X(key_mmap) X(dcall_create) X(dcall_permit) X(dcall_failed)    \
+				X(filter) X(impersonate) X(signal_forward) X(guest_start)          \
+					X(guest_park) X(guest_copy) X(guest_tick) X(guest_failure) \
+						X(guest_stop) X(guest_reset) X(plugin)
 
 enum {
 	REQUEST_BEFORE_FIRST = REQUEST_BASE - 1,
@@ -31,6 +33,9 @@ REQUESTS(X)
 #undef X
 
 long request_run(struct call *call);
+
+/* Once, before the first domain, with domains_lock held. */
+long request_ready_domains(void);
 
 /* Keeps the sentence for the current domain's jenny_error(), and returns -@error. */
 long refuse(int error, const char *text, ...) __attribute__((format(printf, 2, 3)));

@@ -1,6 +1,7 @@
 #include <sys/mman.h>
 
 #include "domain/crossing.h"
+#include "domain/guest.h"
 #include "domain/key.h"
 #include "domain/pages.h"
 #include "domain/tree.h"
@@ -110,15 +111,34 @@ long request_domain_create(struct call *call)
 	return domain->id;
 }
 
+/* What binds the root binds its new parent too. */
+long tree_add_top(struct domain **made)
+{
+	struct domain *domain = *made = unused_domain();
+
+	*domain = (struct domain){
+		.id = (int)(domain - root_domain),
+		.serial = ++domains_made + 1,
+		.host = domain,
+		.dependents = 1,
+		.filters = root_domain->filters,
+		.may_call = pages_alloc(MAY_CALL_SIZE, KEY_MONITOR),
+	};
+	domains_used = domain->id + 1;
+	root_domain->parent = domain;
+	if (!domain->may_call || filter_add_set(root_domain) || key_assign(domain))
+		return refuse(ENOMEM, "no memory or key for another domain");
+	domain_count_strangers();
+	return 0;
+}
+
 static void dismantle(struct domain *domain)
 {
 	signal_forget_domain(domain);
 	dcall_forget_domain(domain);
-	lock(&threads_lock);
-	for_each_thread(thread)
-		if (thread->visits[domain->id].left_by)
-			visit_end(&thread->visits[domain->id]);
-	unlock(&threads_lock);
+	visit_end_everywhere(domain);
+	if (domain->guest)
+		guest_free(domain);
 	pages_unmap_all(domain->id, -1);
 	base_rules_forget_domain(domain->id);
 	filter_drop_sets(domain);
@@ -223,13 +243,16 @@ long tree_map(const struct call *call, const struct domain *owner, int key)
 		.arg = { call->arg[3], call->arg[1], call->arg[2],
 			 MAP_PRIVATE | MAP_ANONYMOUS | (call->arg[3] ? MAP_FIXED : 0), -1 },
 	};
+	bool kept = owner->guest && !call->domain->guest;
 	long result;
 
 	if (!call->arg[1] || (call->arg[2] & ~(PROT_READ | PROT_WRITE | PROT_EXEC)))
 		return refuse(EINVAL,
 			      "the size must not be zero, and the rights must be PROT_* flags");
 	lock(&map_lock);
-	result = memory_map(&mapping, (struct region_attr){ .owner = owner->id, .key = key });
+	result = memory_map(&mapping, (struct region_attr){ .owner = owner->id,
+							    .key = key,
+							    .flags = kept ? REGION_KEPT : 0 });
 	unlock(&map_lock);
 	return is_error(result) ? refuse((int)-result, "no memory for %lu bytes", call->arg[1]) :
 				  result;

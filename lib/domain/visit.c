@@ -1,6 +1,7 @@
 #include <sys/mman.h>
 
 #include "domain/crossing.h"
+#include "domain/guest.h"
 #include "domain/key.h"
 #include "domain/pages.h"
 #include "domain/visit.h"
@@ -51,6 +52,7 @@ void visit_reset(struct thread *thread)
 {
 	memset(thread->visits, 0, thread->visits_used * sizeof(struct visit));
 	thread->visits_used = 1;
+	thread->born_in = NULL;
 	describe(thread->visits, root_domain, thread->root_scratch);
 	move_to(thread, thread->visits);
 }
@@ -113,11 +115,32 @@ static long give_memory(struct visit *visit, struct domain *domain)
 	return 0;
 }
 
+long visit_open_bare(struct thread *thread, struct visit *visit, struct domain *domain)
+{
+	long start = pages_map_fixed(domain, MAILBOX_SIZE, 0);
+
+	if (is_error(start))
+		return start;
+	visit->mailbox = (char *)start;
+	visit->mailbox_used = MAILBOX_RESERVED;
+	thread->visits_used = max(thread->visits_used, domain->id + 1);
+	describe(visit, domain, (struct scratch *)visit->mailbox);
+	return 0;
+}
+
 long visit_prepare(struct thread *thread, struct domain *domain)
 {
 	struct visit *visit = &thread->visits[domain->id];
-	long error = key_wake(domain);
+	long error;
 
+	if (domain->failed)
+		return -ECANCELED;
+	/* No other domain has TLS for a guest's own thread. */
+	if (thread->born_in && thread->born_in != domain)
+		return -EPERM;
+	error = key_wake(domain);
+	if (!error && domain->guest)
+		return guest_prepare_visit(thread, visit, domain);
 	if (error || visit->mailbox)
 		return error;
 	/* Its TLS must outlive it, so it is the host's. */
@@ -142,8 +165,12 @@ long visit_start_in(struct thread *thread, struct domain *domain)
 	if (domain == root_domain)
 		return 0;
 	lock(&domains_lock);
-	error = visit_prepare(thread, domain);
+	thread->born_in = domain->guest ? domain : NULL;
+	error = domain->guest && !domain->guest->threads_left ? -EAGAIN :
+								visit_prepare(thread, domain);
 	if (!error) {
+		if (domain->guest)
+			domain->guest->threads_left--;
 		move_to(thread, &thread->visits[domain->id]);
 		/* The root has no stack here yet, and will share the new thread's TLS. */
 		*thread->visits = (struct visit){ 0 };
@@ -172,10 +199,23 @@ void visit_borrow_all(struct thread *child, struct thread *parent)
 
 void visit_end(struct visit *visit)
 {
-	if (visit->mailbox && !visit->borrowed)
-		pages_unmap((unsigned long)visit->mailbox - size_below_mailbox(),
-			    size_below_mailbox() + MAILBOX_SIZE);
+	if (visit->mailbox && !visit->borrowed) {
+		size_t below = visit->domain->guest ? 0 : size_below_mailbox();
+
+		if (visit->domain->guest)
+			guest_end_visit(visit);
+		pages_unmap((unsigned long)visit->mailbox - below, below + MAILBOX_SIZE);
+	}
 	*visit = (struct visit){ 0 };
+}
+
+void visit_end_everywhere(const struct domain *domain)
+{
+	lock(&threads_lock);
+	for_each_thread(thread)
+		if (thread->visits[domain->id].left_by)
+			visit_end(&thread->visits[domain->id]);
+	unlock(&threads_lock);
 }
 
 void visit_end_all(struct thread *thread)
@@ -221,11 +261,14 @@ long visit_hold(struct hold *hold, struct domain *domain, u64 serial)
 	ready = !READ_ONCE(domain->closed) && READ_ONCE(domain->serial) == serial && visit->mailbox;
 	visit->holds += ready;
 	WRITE_ONCE(thread->crossing, false);
-	if (!ready) {
+	while (!ready && !error) {
 		lock(&domains_lock);
 		error = domain->serial == serial ? visit_prepare(thread, domain) : -ESRCH;
-		visit->holds += !error;
+		ready = !error;
+		visit->holds += ready;
 		unlock(&domains_lock);
+		if (error == -ECHILD)
+			error = guest_make_context(domain, serial);
 	}
 	if (error)
 		return error;

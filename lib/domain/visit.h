@@ -38,6 +38,10 @@ void visit_end_all(struct thread *thread);
 /* These need domains_lock. */
 long visit_prepare(struct thread *thread, struct domain *domain);
 void visit_end(struct visit *visit);
+void visit_end_everywhere(const struct domain *domain);
+
+/* Makes a visit with neither stack nor TLS. */
+long visit_open_bare(struct thread *thread, struct visit *visit, struct domain *domain);
 
 /* Whether @thread is inside the visit's domain, or will return to it. */
 bool visit_is_busy(struct thread *thread, const struct visit *visit);

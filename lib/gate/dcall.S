@@ -187,6 +187,12 @@ symbol gate_return_poke
 	ud2
 	jmp .Lresult
 
+/* A domain runs this to go on from RDI with the stack at RSI, as after exec or clone. */
+symbol gate_jump
+	mov %rsi, %rsp
+	xor %eax, %eax
+	jmp *%rdi
+
 /* Where a refused dcall resumes, as the caller, with its result in RAX. */
 symbol gate_dcall_refused
 	pcmpeqd %xmm0, %xmm0

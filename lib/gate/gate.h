@@ -46,7 +46,7 @@ extern const char gate_xrstor[], gate_start[], gate_request[], gate_request_end[
 extern const char gate_exit[], gate_exit_closed[], gate_exit_end[];
 extern const char gate_dcall[], gate_dcall_raise[], gate_dcall_open[], gate_dcall_poke[];
 extern const char gate_return[], gate_return_raise[], gate_return_open[], gate_return_poke[];
-extern const char gate_dcall_refused[], gate_dcall_end[];
+extern const char gate_jump[], gate_dcall_refused[], gate_dcall_end[];
 extern const char gate_syscall_step[];
 extern const char gate_signal[], gate_signal_open[];
 extern const char gate_call_check[], gate_call_returned[], gate_call_restart[];

@@ -243,8 +243,6 @@ static long exec_at(struct call *call, int directory, int first, int flags)
 		return error;
 	if (!domain_is_top(call->domain) || call->domain != current()->domain)
 		return deny(call, EPERM, "only the top domain can replace the program");
-	if (filter_binds(call->domain))
-		return deny(call, EPERM, "a parent's filters cannot follow into the new program");
 	hide_foreign_descriptors(call->domain);
 	fd = past_stub(call, open_first(&exec, path));
 	/* As in the kernel, a bad array shows after the file's mode and before its contents. */

@@ -80,6 +80,11 @@ static long write_sealed(int fd, const struct iovec *parts, int count)
 	return result;
 }
 
+long handover_write_bytes(int fd, const void *bytes, size_t size)
+{
+	return write_sealed(fd, &(struct iovec){ (void *)bytes, size }, 1);
+}
+
 long handover_write(int fd, const Elf64_Ehdr *image, struct handover *handover, const void *policy)
 {
 	struct stub_headers headers = *(const struct stub_headers *)image;

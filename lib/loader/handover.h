@@ -47,6 +47,9 @@ long handover_create(void);
  */
 long handover_write(int fd, const Elf64_Ehdr *image, struct handover *handover, const void *policy);
 
+/* The same for any bytes. */
+long handover_write_bytes(int fd, const void *bytes, size_t size);
+
 /* Seals @fd while it is empty. Executing it tries the arguments, and then gives ENOEXEC. */
 long handover_write_nothing(int fd);
 

@@ -2,6 +2,7 @@
 #include <asm/prctl.h>
 #include <linux/sched.h>
 
+#include "domain/guest.h"
 #include "domain/visit.h"
 #include "gate/gate.h"
 #include "loader/exec.h"
@@ -25,6 +26,7 @@ struct birth {
 	struct call call;
 	struct thread *thread;
 	unsigned long flags, stack, parent_tid, child_tid, tls;
+	int pidfd; /* of a fork */
 } __attribute__((aligned(16)));
 
 void clone_child(const struct birth *birth);
@@ -41,7 +43,6 @@ static void enter_child(const struct birth *birth)
 {
 	struct thread *thread = current();
 
-	mechanism_arm();
 	signal_restore_mask();
 	thread->regs.rax = 0;
 	thread->regs.rsp = birth->stack ?: thread->regs.rsp;
@@ -61,6 +62,7 @@ void clone_child(const struct birth *birth)
 		thread->process->pid = thread->tid;
 	if (birth->flags & CLONE_VFORK)
 		fd_table_after_fork(thread->process->fds);
+	mechanism_arm();
 	enter_child(birth);
 	if (birth->flags & CLONE_VFORK)
 		store_id(birth, CLONE_PARENT_SETTID, birth->parent_tid, thread->tid);
@@ -120,6 +122,9 @@ static long clone_thread(struct birth *birth)
 		thread_retire(child);
 		return -EAGAIN;
 	}
+	/* The host's handlers have no TLS on it. */
+	if (child->born_in)
+		child->signals.mask = ~SIGNALS_UNBLOCKABLE;
 	__atomic_add_fetch(&process->threads, 1, __ATOMIC_SEQ_CST);
 	lock(&child->starting);
 	id = start_child(birth, child, &pidfd);
@@ -185,20 +190,20 @@ static long clone_vfork(struct birth *birth)
 	return id;
 }
 
-static long clone_fork(struct birth *birth)
+static long fork_now(void *data)
 {
+	struct birth *birth = data;
 	struct thread *thread = current();
 	struct process *process = thread->process;
-	int pidfd = -1;
 	long id;
 
 	if (signal_block_all())
 		return -ERESTART_CALL;
 	lock_all();
-	id = sys(clone, birth->flags & ~EMULATED, 0, &pidfd);
+	id = sys(clone, birth->flags & ~EMULATED, 0, &birth->pidfd);
 	unlock_all();
 	if (id)
-		return finish_parent(birth, id, pidfd);
+		return id;
 
 	thread_forget_others();
 	vfork_children = 0;
@@ -208,6 +213,16 @@ static long clone_fork(struct birth *birth)
 	thread->signals.held = thread->signals.parked = 0;
 	for_each_visit(visit, thread)
 		visit->robust_list = 0;
+	mechanism_arm();
+	return 0;
+}
+
+static long clone_fork(struct birth *birth)
+{
+	long id = plugin_fork(fork_now, birth);
+
+	if (id)
+		return finish_parent(birth, id, birth->pidfd);
 	enter_child(birth);
 	return 0;
 }
@@ -232,7 +247,7 @@ static long clone_any(struct birth *birth)
 		return -EPERM;
 	if (signal_is_reserved((long)(flags & CSIGNAL)))
 		return deny(call, EINVAL, "the exit signal is reserved; use SIGCHLD");
-	if (shape == THREAD_SHAPE && call->domain->host != root_domain)
+	if (shape == THREAD_SHAPE && call->domain->host != root_domain && !call->domain->guest)
 		return deny(call, EPERM,
 			    "only a domain that shares the program's libc can start threads");
 	if (shape == THREAD_SHAPE)

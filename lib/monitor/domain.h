@@ -28,6 +28,8 @@ struct domain {
 	struct filter_set *filters; /* the innermost first */
 	struct dcall *dcalls;
 	u8 *may_call; /* by dcall number */
+	struct guest *guest; /* NULL unless it has a libc of its own */
+	bool failed; /* only a guest can be */
 };
 
 _Static_assert(offsetof(struct domain, pkru) == DOMAIN_PKRU, "layout.h");

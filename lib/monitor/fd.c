@@ -121,6 +121,13 @@ static bool owns(const struct domain *domain, union slot value)
 	return value.owner && domain_owns(domain, (int)value.owner - 1);
 }
 
+/* A plugin governs the root. Any other guest is a library, and has no standard descriptors. */
+static bool may_use(const struct domain *domain, union slot value)
+{
+	return owns(domain, value) ||
+	       (value.standard && (!domain->guest || domain_governs(domain, root_domain)));
+}
+
 static union slot with_owner(union slot value, const struct domain *domain, int fd)
 {
 	value.owner = domain ? domain->id + 1 : 0;
@@ -311,7 +318,7 @@ static int take(const struct domain *domain, int fd, union slot one)
 		return -EBADF;
 	do {
 		old = load_unlocked(slot);
-		if (old.closing || (fd != AT_FDCWD && !old.standard && !owns(domain, old)))
+		if (old.closing || (fd != AT_FDCWD && !may_use(domain, old)))
 			return -EBADF;
 		if (old.pins == HOLDERS_MAX || old.uses == HOLDERS_MAX)
 			return -ENOMEM;

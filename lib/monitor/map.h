@@ -25,6 +25,7 @@ enum code_state {
 #define REGION_STACK 0x40 /* the room that the first thread's stack may grow into */
 #define REGION_COPIED 0x80 /* code that was replaced by an anonymous copy */
 #define REGION_TEXT 0x100 /* code from a file that has never been writable */
+#define REGION_KEPT 0x200 /* mapped for a guest by its host, which alone may change it */
 
 struct region_attr {
 	u16 owner; /* a domain id */

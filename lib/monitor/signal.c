@@ -2,6 +2,7 @@
 #include "monitor/signal.h"
 #include "code/code.h"
 #include "domain/crossing.h"
+#include "domain/guest.h"
 #include "domain/visit.h"
 #include "gate/gate.h"
 #include "mechanism/mechanism.h"
@@ -273,6 +274,8 @@ bool monitor_finish(void)
 	do {
 		if (unlikely(READ_ONCE(thread->pending) | signals->held))
 			deliver_pending(thread);
+		if (unlikely(READ_ONCE(thread->guest_work) | READ_ONCE(thread->domain->failed)))
+			guest_attend();
 		thread->interrupted_call = -1;
 		signals->waiting = false;
 	} while (signal_set_mask(signals->mask) || (signals->held & ~signals->mask));

@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 
 #include "code/code.h"
+#include "domain/guest.h"
 #include "filters/base/rules.h"
 #include "gate/gate.h"
 #include "loader/exe.h"
@@ -208,6 +209,7 @@ static _Noreturn void enter_program(struct regs regs, u64 mask)
 	thread->signals.mask = mask;
 	thread->signals.kernel_mask_stale = true;
 	thread->regs = regs;
+	plugin_expect();
 	gate_resume();
 }
 

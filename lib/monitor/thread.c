@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "domain/crossing.h"
+#include "domain/guest.h"
 #include "domain/visit.h"
 #include "gate/gate.h"
 #include "monitor/memory.h"
@@ -101,7 +102,9 @@ struct thread *thread_alloc(struct process *process)
 		visit_reset(thread);
 		thread->process = process;
 		thread->starting = (struct lock){ 0 };
-		thread->locks_held = 0;
+		thread->locks_held = thread->guest_work = 0;
+		thread->failed_guest = NULL;
+		thread->forking = NULL;
 		thread->interrupted_call = -1;
 		thread->args_used = thread->error_owner = 0;
 		thread->asleep = thread->rights_stale = thread->crossing = false;
@@ -143,6 +146,7 @@ void thread_forget_others(void)
 		next = thread->next;
 		if (thread == current())
 			continue;
+		guest_forget_thread(thread);
 		visit_end_all(thread);
 		retire(thread);
 	}

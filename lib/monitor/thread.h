@@ -70,6 +70,7 @@ struct visit {
 	u8 failure; /* the errno of its last failed dcall */
 	stack_t altstack;
 	unsigned long clear_tid, robust_list;
+	struct context *context; /* in a guest, whose stack and TLS these are */
 } __attribute__((aligned(32)));
 
 struct thread {
@@ -106,6 +107,10 @@ struct thread {
 	size_t exec_size;
 	struct hold *holds;
 	int filtering; /* how many filters are running */
+	int guest_work; /* for guest_attend() */
+	struct domain *failed_guest; /* whose other threads it has yet to tell */
+	struct domain *born_in; /* the guest that started it; it can enter no other domain */
+	struct forking *forking;
 	int visits_used;
 	u64 error_owner; /* the serial of the domain that may read it */
 	char error[ERROR_SIZE];

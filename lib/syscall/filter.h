@@ -29,9 +29,6 @@ long filter_run(struct call *call, const struct filter_set *set);
 /* Whether any filter that binds @domain must see call @nr. */
 bool filter_watches(const struct domain *domain, long nr);
 
-/* Whether @domain is bound by any filter at all. */
-bool filter_binds(const struct domain *domain);
-
 /* These need domains_lock. */
 long filter_add_set(struct domain *domain);
 

@@ -65,14 +65,6 @@ bool filter_watches(const struct domain *domain, long nr)
 	return false;
 }
 
-bool filter_binds(const struct domain *domain)
-{
-	for (const struct filter_set *set = READ_ONCE(domain->filters); set; set = set->next)
-		if (READ_ONCE(set->table))
-			return true;
-	return false;
-}
-
 /* Each store leaves the table right for a thread that reads it meanwhile. */
 static void set_filter(struct filter_table *table, long nr, unsigned long filter)
 {

@@ -5,6 +5,7 @@
 #include <sys/uio.h>
 
 #include "code/code.h"
+#include "domain/guest.h"
 #include "filters/base/rules.h"
 #include "loader/exe.h"
 #include "monitor/config.h"
@@ -51,7 +52,8 @@ bool syscall_is_fast(long nr, const struct domain *domain)
 	const struct syscall_desc *desc = syscall_find(nr);
 	bool check_owners = config.guard_calls && !domain_owns_all(domain);
 
-	if (desc->rule == RULE_UNKNOWN || needs_rule(desc, domain) || exe_watches(nr))
+	if (desc->rule == RULE_UNKNOWN || needs_rule(desc, domain) || exe_watches(nr) ||
+	    guest_watches(domain, nr))
 		return false;
 	for (int i = 0; i < desc->count; i++)
 		if ((check_owners && names_owned_thing(desc->arg[i])) ||
@@ -234,7 +236,7 @@ static const char *objection(const struct call *call, const struct syscall_desc 
 	return NULL;
 }
 
-long syscall_run(struct call *call)
+static long run_base(struct call *call)
 {
 	const struct syscall_desc *desc = syscall_find(call->nr);
 	/* Rules may change what they are given. */
@@ -263,4 +265,19 @@ long syscall_run(struct call *call)
 	    (desc->arg[0].kind == ARG_RULE_FD && (int)call->arg[0] != -1))
 		return result;
 	return fd_adopt(call->domain, result);
+}
+
+long syscall_run(struct call *call)
+{
+	struct call own;
+	long result;
+
+	if (likely(!call->domain->guest) || (unsigned long)call->nr >= SYSCALL_COUNT)
+		return run_base(call);
+	own = *call;
+	if (guest_before_call(&own, &result))
+		return result;
+	result = run_base(&own);
+	guest_after_call(&own);
+	return result;
 }

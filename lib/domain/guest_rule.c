@@ -1,0 +1,209 @@
+/* Calls that a guest's libc means for a process of its own. No filter can lift these rules. */
+#include <linux/futex.h>
+#include <linux/sched.h>
+#include <sys/mman.h>
+
+#include "domain/guest.h"
+#include "filters/base/memory.h"
+#include "syscall/table.h"
+
+/* The kernel's limit is the whole process's, and the monitor needs some room below it. */
+#define MAPPINGS_MAX 8192
+/* Above every real one, as the first context may run on any thread. */
+#define FIRST_TID 0x3fffffff
+
+enum treatment {
+	USUAL,
+	/* For plugins too. */
+	CLONE,
+	NO_BREAK,
+	NO_MASK,
+	NO_PROCESS,
+	OWN_TID,
+	RAISE,
+	/* For libraries alone. */
+	CHARGED,
+	EXIT,
+	FUTEX,
+	NEVER,
+};
+
+static const u8 treatments[SYSCALL_COUNT] = {
+	[NR_clone] = CLONE,
+	[NR_brk] = NO_BREAK,
+	[NR_rt_sigprocmask] = NO_MASK,
+	[NR_fork] = NO_PROCESS,
+	[NR_vfork] = NO_PROCESS,
+	[NR_set_tid_address] = OWN_TID,
+	[NR_tgkill] = RAISE,
+	[NR_mmap] = CHARGED,
+	[NR_mremap] = CHARGED,
+	[NR_mprotect] = CHARGED,
+	[NR_pkey_mprotect] = CHARGED,
+	[NR_munmap] = CHARGED,
+	[NR_exit] = EXIT,
+	[NR_exit_group] = EXIT,
+	[NR_futex] = FUTEX,
+	[NR_futex_waitv] = NEVER,
+	[NR_futex_wake] = NEVER,
+	[NR_futex_wait] = NEVER,
+	[NR_futex_requeue] = NEVER,
+	[NR_kill] = NEVER,
+	[NR_tkill] = NEVER,
+	[NR_rt_sigqueueinfo] = NEVER,
+	[NR_rt_tgsigqueueinfo] = NEVER,
+	[NR_rt_sigaction] = NEVER,
+	[NR_rt_sigreturn] = NEVER,
+	[NR_rt_sigsuspend] = NEVER,
+	[NR_rt_sigtimedwait] = NEVER,
+	[NR_signalfd] = NEVER,
+	[NR_signalfd4] = NEVER,
+	[NR_timer_create] = NEVER,
+	[NR_mq_notify] = NEVER,
+	[NR_wait4] = NEVER,
+	[NR_waitid] = NEVER,
+	[NR_sched_setaffinity] = NEVER,
+	[NR_mseal] = NEVER,
+	[NR_shmat] = NEVER,
+	[NR_vmsplice] = NEVER,
+};
+
+static enum treatment treatment_of(const struct domain *domain, long nr)
+{
+	return domain->guest->is_plugin && treatments[nr] >= CHARGED ? USUAL : treatments[nr];
+}
+
+bool guest_watches(const struct domain *domain, long nr)
+{
+	return domain->guest && treatment_of(domain, nr) != USUAL;
+}
+
+static bool answer(long *result, long value)
+{
+	*result = value;
+	return true;
+}
+
+static long fail(const struct call *call, int cause, int value)
+{
+	guest_fail(call->domain, (struct guest_failure){ .cause = cause, .value = value });
+	return -EPERM;
+}
+
+static long capture_context(struct guest *guest, const struct call *call)
+{
+	const struct thread *thread = current();
+
+	if (call->arg[4] >= USER_END || !(call->arg[0] & CLONE_SETTLS))
+		return -EINVAL;
+	guest->made = (struct context){
+		.rsp = call->arg[1],
+		.fs = call->arg[4],
+		.tid_address = call->arg[2],
+	};
+	guest->made_rip = thread->regs.rip;
+	return thread->tid;
+}
+
+static bool before_clone(struct call *call, long *result)
+{
+	struct guest *guest = call->domain->guest;
+
+	if (!(call->arg[0] & CLONE_THREAD))
+		return answer(result, plugin_clone(call));
+	if (guest->started && guest->server == current())
+		return answer(result, capture_context(guest, call));
+	/* A snapshot could not hold a thread. */
+	if (!guest->started && !guest->is_plugin)
+		return answer(result, deny(call, EAGAIN, "a constructor cannot start a thread"));
+	return false;
+}
+
+/* Waking and requeueing need no access to the word, and would reach the host's waiters. */
+static bool owns_futexes(const struct call *call)
+{
+	int command = (int)call->arg[1] & FUTEX_CMD_MASK;
+	bool has_two = command == FUTEX_REQUEUE || command == FUTEX_CMP_REQUEUE ||
+		       command == FUTEX_WAKE_OP || command == FUTEX_WAIT_REQUEUE_PI ||
+		       command == FUTEX_CMP_REQUEUE_PI;
+
+	return memory_owned(call, call->arg[0], sizeof(u32)) &&
+	       (!has_two || memory_owned(call, call->arg[4], sizeof(u32)));
+}
+
+static bool before_raise(const struct call *call, long *result)
+{
+	int signal = (int)call->arg[2];
+
+	if (call->domain->guest->is_plugin && signal != SIGABRT)
+		return false;
+	if ((int)call->arg[1] == current()->tid && signal > 0 && signal <= SIGNAL_COUNT)
+		return answer(result, fail(call, GUEST_SIGNAL, signal));
+	return answer(result, deny(call, EPERM, "a library cannot send signals"));
+}
+
+bool guest_before_call(struct call *call, long *result)
+{
+	switch (treatment_of(call->domain, call->nr)) {
+	case CLONE:
+		return before_clone(call, result);
+	case NO_BREAK:
+		return answer(result, 0);
+	case NO_MASK:
+		return answer(result,
+			      call->arg[2] ? call_write_arg(call, 2, &(u64){ 0 }, sizeof(u64)) : 0);
+	case OWN_TID:
+		return answer(result, FIRST_TID);
+	case RAISE:
+		return before_raise(call, result);
+	case CHARGED:
+		/* The limit is checked afterwards, so the call itself must take no memory. */
+		if (call->nr == NR_mmap)
+			call->arg[3] &= ~(MAP_POPULATE | MAP_LOCKED);
+		return false;
+	case EXIT:
+		return (call->nr == NR_exit_group || !current()->born_in) &&
+		       answer(result, fail(call, GUEST_EXIT, (int)call->arg[0]));
+	case FUTEX:
+		return !owns_futexes(call) &&
+		       answer(result, deny(call, EFAULT, "the futex is not this domain's"));
+	case NO_PROCESS:
+	case NEVER:
+		return answer(result, deny(call, EPERM, "it would act on the host's process"));
+	default:
+		return false;
+	}
+}
+
+struct usage {
+	size_t bytes, mappings;
+};
+
+/* What the host or the monitor has mapped is their own affair. */
+static bool add_usage(struct region *region, void *context)
+{
+	struct usage *usage = context;
+
+	if (!(region->attr.flags & (REGION_FIXED | REGION_KEPT))) {
+		usage->bytes += region->end - region->start;
+		usage->mappings++;
+	}
+	return false;
+}
+
+void guest_after_call(const struct call *call)
+{
+	const struct guest *guest = call->domain->guest;
+	size_t stacks = (guest->contexts + 1) * (GUEST_STACK_SIZE + GUEST_GUARD_SIZE);
+	struct usage usage = { 0 };
+
+	if (treatment_of(call->domain, call->nr) != CHARGED)
+		return;
+	lock(&map_lock);
+	map_each_owned(call->domain->id, add_usage, &usage);
+	unlock(&map_lock);
+	if (guest->memory_limit && usage.bytes > guest->memory_limit + stacks)
+		fail(call, GUEST_MEMORY, 0);
+	else if (usage.mappings > MAPPINGS_MAX)
+		fail(call, GUEST_MAPPINGS, MAPPINGS_MAX);
+}
