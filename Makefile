@@ -13,6 +13,7 @@ PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc)) --silent
 
 include lib/lib.mk
 include lib/policy/policy.mk
+include lib/sandbox/sandbox.mk
 include cli/cli.mk
 include kmod/kmod.mk
 include examples/examples.mk

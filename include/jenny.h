@@ -141,6 +141,8 @@ JENNY_API const char *jenny_syscall_name(long nr);
 
 #include "jenny_policy.h"
 
+#include "jenny_lib.h"
+
 /* Signals */
 
 /* Runs the handler that a descendant had for @number before this domain took it over. */

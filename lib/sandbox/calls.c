@@ -1,0 +1,128 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "sandbox/calls.h"
+#include "sandbox/sandbox.h"
+
+#define CACHE "/etc/ld.so.cache"
+
+/* They act on the library's own memory, threads and descriptors, or only tell the time. */
+static const short harmless[] = {
+	SYS_mmap,
+	SYS_munmap,
+	SYS_mremap,
+	SYS_mprotect,
+	SYS_madvise,
+	SYS_brk,
+	SYS_clone,
+	SYS_exit,
+	SYS_exit_group,
+	SYS_futex,
+	SYS_sched_yield,
+	SYS_arch_prctl,
+	SYS_set_tid_address,
+	SYS_set_robust_list,
+	SYS_rt_sigprocmask,
+	SYS_tgkill,
+	SYS_getpid,
+	SYS_gettid,
+	SYS_clock_gettime,
+	SYS_clock_getres,
+	SYS_gettimeofday,
+	SYS_time,
+	SYS_nanosleep,
+	SYS_clock_nanosleep,
+	SYS_getrandom,
+	SYS_restart_syscall,
+	SYS_clone3,
+	SYS_rseq,
+};
+
+/* It has none but those that the loader or the host gives it. A filter or a policy sees these. */
+static const short on_descriptors[] = {
+	SYS_read,     SYS_readv, SYS_pread64, SYS_write, SYS_writev,
+	SYS_pwrite64, SYS_lseek, SYS_fstat,   SYS_close,
+};
+
+static __thread const char *wanted __attribute__((tls_model("initial-exec")));
+
+static long give(int fd, int domain)
+{
+	/* A standard descriptor cannot be given. */
+	int given = fd > STDERR_FILENO ? fd : fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+
+	if (given != fd)
+		close(fd);
+	if (given < 0)
+		return -EMFILE;
+	return jenny_fd_give(given, domain) ? -EBADF : given;
+}
+
+/*
+ * A constructor can ask too, so anything else looks absent. The name is checked first, as closing
+ * a file would drop the host's locks on it.
+ */
+static void open_for_loader(trace_info_t *ti)
+{
+	const char *path = (const char *)ti->args[0];
+	int fd = -1;
+
+	if (!path || !wanted || ((int)ti->args[1] & ~O_CLOEXEC) != O_RDONLY)
+		SYSFILTER_RETURN(ti, -EPERM);
+	if (!strcmp(path, CACHE))
+		fd = open(CACHE, O_RDONLY | O_CLOEXEC);
+	else if (strstr(basename(path), ".so") || !strcmp(path, wanted))
+		fd = search_open_library(path);
+	if (fd == -EMFILE)
+		SYSFILTER_RETURN(ti, fd);
+	SYSFILTER_RETURN(ti, fd < 0 ? -ENOENT : give(fd, ti->did));
+}
+
+/* The loader asks only whether a folder is worth searching. The truth would map the disk. */
+static void stat_for_loader(trace_info_t *ti)
+{
+	if (!ti->args[1])
+		SYSFILTER_RETURN(ti, -EPERM);
+	*(struct stat *)ti->args[1] = (struct stat){ .st_mode = S_IFDIR };
+	SYSFILTER_RETURN(ti, 0);
+}
+
+static int allow(int domain, const short *calls, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (jenny_sysfilter_domain(domain, calls[i], SYSCALL_ALLOWED))
+			return -1;
+	return 0;
+}
+
+static int filter_the_rest(int domain, jenny_filter filter)
+{
+	return jenny_sysfilter_domain(domain, JENNY_ALL_SYSCALLS, filter) ?:
+		       allow(domain, harmless, ARRAY_SIZE(harmless));
+}
+
+static int filter_paths(int domain, jenny_filter on_open, jenny_filter on_stat)
+{
+	return jenny_sysfilter_domain(domain, SYS_open, on_open) ?:
+		       jenny_sysfilter_domain(domain, SYS_stat, on_stat);
+}
+
+int calls_restrict(int domain, const char *path)
+{
+	wanted = path;
+	return filter_the_rest(domain, SYSCALL_DENIED)				 ?:
+		       allow(domain, on_descriptors, ARRAY_SIZE(on_descriptors)) ?:
+		       filter_paths(domain, open_for_loader, stat_for_loader);
+}
+
+int calls_settle(int domain, const struct jenny_lib_options *options)
+{
+	wanted = NULL;
+	if (!options->policy && !options->filter)
+		return filter_paths(domain, SYSCALL_DENIED, SYSCALL_DENIED);
+	if (options->policy && api_fail(ENOTSUP, "this build has no policies"))
+		return -1;
+	return filter_the_rest(domain, options->filter);
+}

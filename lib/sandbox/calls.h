@@ -1,0 +1,11 @@
+/* Which syscalls a library may make. */
+#ifndef JENNY_SANDBOX_CALLS_H
+#define JENNY_SANDBOX_CALLS_H
+
+#include "jenny.h"
+
+/* Until calls_settle(), on this thread, its loader may open libraries too, and @path. */
+int calls_restrict(int domain, const char *path);
+int calls_settle(int domain, const struct jenny_lib_options *options);
+
+#endif

@@ -1,0 +1,127 @@
+/* The open libraries, and the one thread that keeps their time. It takes no signal. */
+#include <time.h>
+
+#include "sandbox/sandbox.h"
+
+#define NS_PER_MS 1000000UL
+#define NS_PER_S 1000000000UL
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static jenny_lib *libraries;
+static bool clock_runs;
+
+static u64 now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * NS_PER_S + time.tv_nsec;
+}
+
+/* Returns when the next tick is due, or zero if no library has a limit. */
+static u64 tick_all(void)
+{
+	u64 next = 0;
+
+	for (jenny_lib *lib = libraries; lib; lib = lib->next) {
+		if (!lib->options.time_limit_ms)
+			continue;
+		if (lib->next_tick <= now()) {
+			lib->backend->tick(lib);
+			lib->next_tick =
+				now() + lib->options.time_limit_ms * NS_PER_MS / GUEST_TICKS;
+		}
+		next = min(next ?: UINT64_MAX, lib->next_tick);
+	}
+	return next;
+}
+
+static void *keep_time(void *unused)
+{
+	pthread_setname_np(pthread_self(), "jenny-clock");
+	pthread_mutex_lock(&lock);
+	for (u64 next; (next = tick_all());)
+		pthread_cond_clockwait(
+			&changed, &lock, CLOCK_MONOTONIC,
+			&(struct timespec){ (time_t)(next / NS_PER_S), (long)(next % NS_PER_S) });
+	clock_runs = false;
+	pthread_mutex_unlock(&lock);
+	return unused;
+}
+
+static int start_clock(void)
+{
+	pthread_attr_t attributes;
+	pthread_t thread;
+	sigset_t all;
+	int error;
+
+	sigfillset(&all);
+	pthread_attr_init(&attributes);
+	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+	error = pthread_attr_setsigmask_np(&attributes, &all) ?:
+			pthread_create(&thread, &attributes, keep_time, NULL);
+	pthread_attr_destroy(&attributes);
+	clock_runs = !error;
+	return error;
+}
+
+static void before_fork(void)
+{
+	pthread_mutex_lock(&lock);
+	for (jenny_lib *lib = libraries; lib; lib = lib->next)
+		pthread_mutex_lock(&lib->lock);
+}
+
+static void after_fork(void)
+{
+	for (jenny_lib *lib = libraries; lib; lib = lib->next)
+		pthread_mutex_unlock(&lib->lock);
+	pthread_mutex_unlock(&lock);
+}
+
+/* Without a clock, a library with a limit must not run at all. */
+static void in_child(void)
+{
+	changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+	if (clock_runs && start_clock())
+		for (jenny_lib *lib = libraries; lib; lib = lib->next)
+			if (lib->options.time_limit_ms)
+				lib->backend->stop(lib);
+	after_fork();
+}
+
+static void watch_forks(void)
+{
+	pthread_atfork(before_fork, after_fork, in_child);
+}
+
+int registry_add(jenny_lib *lib)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	int error = 0;
+
+	pthread_once(&once, watch_forks);
+	pthread_mutex_lock(&lock);
+	lib->next = libraries;
+	lib->link = &libraries;
+	if (libraries)
+		libraries->link = &lib->next;
+	libraries = lib;
+	if (lib->options.time_limit_ms)
+		error = clock_runs ? pthread_cond_signal(&changed) : start_clock();
+	pthread_mutex_unlock(&lock);
+	return error ? api_fail(error, "the time limit needs a thread; raise ulimit -u") : 0;
+}
+
+void registry_remove(jenny_lib *lib)
+{
+	pthread_mutex_lock(&lock);
+	*lib->link = lib->next;
+	if (lib->next)
+		lib->next->link = lib->link;
+	if (lib->options.time_limit_ms)
+		pthread_cond_signal(&changed);
+	pthread_mutex_unlock(&lock);
+}

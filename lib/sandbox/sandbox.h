@@ -1,0 +1,85 @@
+/*
+ * Sandboxed libraries. The front keeps handles, the shared heap, errors and the clock, and knows
+ * where a library runs only through its back end.
+ */
+#ifndef JENNY_SANDBOX_H
+#define JENNY_SANDBOX_H
+
+#include <pthread.h>
+
+#include "api/api.h"
+#include "domain/guest_abi.h"
+#include "sandbox/guest/guest.h"
+#include "sandbox/heap.h"
+
+/* They fail as public functions do. */
+struct backend {
+	/* Starts the guest. Returns the address of its report. After a failure, close() is due. */
+	const struct guest_report *(*open)(jenny_lib *lib, const char *path,
+					   const struct guest_plan *plan,
+					   const struct jenny_lib_options *options);
+	/* Has every thread leave. The other two may follow it. */
+	int (*stop)(jenny_lib *lib);
+	int (*reset)(jenny_lib *lib);
+	void (*close)(jenny_lib *lib);
+	int (*seal)(jenny_lib *lib);
+
+	void *(*entry)(jenny_lib *lib, void *function, const char *signature);
+	void *(*callback)(jenny_lib *lib, void *function, const char *signature);
+
+	/* Pages at one address for both sides, whose mapping only the host can change. */
+	void *(*map)(jenny_lib *lib, size_t size);
+	int (*make_read_only)(jenny_lib *lib, void *pages, size_t size);
+	void (*unmap)(jenny_lib *lib, void *pages, size_t size);
+	int (*copy)(jenny_lib *lib, const struct guest_copy *copy);
+
+	/* Ages the calls in progress by one of GUEST_TICKS. */
+	void (*tick)(jenny_lib *lib);
+	int (*failure)(jenny_lib *lib, struct guest_failure *failure);
+};
+
+extern const struct backend backend_in_process;
+
+struct jenny_lib {
+	const struct backend *backend;
+	char *name;
+	struct jenny_lib_options options; /* its pointers may be stale */
+	struct guest_report report;
+	void *(*lookup)(const char *name);
+	bool sealed;
+
+	/* The back end's. */
+	int domain, key;
+
+	pthread_mutex_t lock; /* guards the rest */
+	struct heap heap;
+	char error[2 * ERROR_SIZE];
+
+	/* The registry's. */
+	jenny_lib *next, **link;
+	u64 next_tick;
+};
+
+/* Fails unless there is a @lib, and returns whether there is. */
+bool lib_check(const jenny_lib *lib);
+
+/* registry.c: keeps the locks sound across a fork, and ticks for libraries with a time limit. */
+int registry_add(jenny_lib *lib);
+void registry_remove(jenny_lib *lib);
+
+/* search.c */
+
+/* The path that dlopen() from @caller would try before the system's cache, or else @name. */
+char *search_library(const char *name, const void *caller);
+
+/* Opens @path if it is a shared library, and no program. Otherwise a negative errno. */
+int search_open_library(const char *path);
+
+/* explain.c: the sentence for a failure. */
+void explain(jenny_lib *lib, const struct guest_failure *failure, char *text, size_t size);
+
+/* access.c: copies a string. Returns its length, -EFAULT, or -ERANGE if it has been cut. */
+long access_string(jenny_lib *lib, char *to, const char *from, size_t size);
+bool access_read(jenny_lib *lib, void *to, const void *from, size_t size);
+
+#endif

@@ -1,0 +1,358 @@
+/* Sandboxed libraries: what a hostile one cannot do, and what follows a failure. */
+#include <dirent.h>
+#include <linux/futex.h>
+#include <math.h>
+
+#include "domain/request.h"
+#include "gate/layout.h"
+#include "lib.h"
+
+static jenny_lib *lib;
+static long *flag;
+
+static void cannot_touch(volatile long *address)
+{
+	CHECK_ERRNO(SYMBOL(lib, peek, "l(p)")(address), EFAULT);
+	CHECK_FAILURE(lib, "(peek+0x");
+	CHECK_EQ(jenny_lib_reset(lib), 0);
+	CHECK_ERRNO(SYMBOL(lib, poke, "l(pl)")(address, 1), EFAULT);
+	CHECK_EQ(jenny_lib_reset(lib), 0);
+}
+
+static void reaches_no_other_memory(void)
+{
+	static const long constant = 5;
+	jenny_lib *other = open_guest(NULL);
+	long on_stack = 0;
+
+	lib = open_guest(NULL);
+	new_domain(0);
+	cannot_touch(&on_stack);
+	cannot_touch((long *)&lib);
+	cannot_touch((long *)&constant);
+	cannot_touch((long *)&errno);
+	cannot_touch((long *)lib);
+	cannot_touch(shared_word(other));
+	cannot_touch(jenny_dlsym(other, "counter", NULL));
+	cannot_touch((long *)WINDOW_START);
+	CHECK(!jenny_lib_error(other));
+}
+
+static void reaches_nothing_outside(void)
+{
+	static const long denied[] = { SYS_socket,	 SYS_fork,  SYS_vfork,
+				       SYS_execve,	 SYS_kill,  SYS_getppid,
+				       SYS_rt_sigaction, SYS_dup,   SYS_memfd_create,
+				       SYS_chdir,	 SYS_uname, SYS_vmsplice,
+				       SYS_getcwd };
+	long path, word = 0;
+
+	lib = open_guest(NULL);
+	path = (long)jenny_strdup(lib, "/etc/ld.so.cache");
+	for (size_t i = 0; i < COUNT(denied); i++)
+		CHECK_EQ(guest_syscall(lib, denied[i], 0, 0, 0), -EPERM);
+	CHECK_EQ(guest_syscall(lib, SYS_open, path, O_RDONLY, 0), -EPERM);
+	CHECK_EQ(guest_syscall(lib, SYS_openat, AT_FDCWD, path, O_RDONLY), -EPERM);
+	CHECK_EQ(guest_syscall(lib, SYS_stat, path, (long)jenny_malloc(lib, 256), 0), -EPERM);
+	CHECK_EQ(guest_syscall(lib, SYS_clone, SIGCHLD, 0, 0), -EPERM);
+	for (int fd = 0; fd < 8; fd++)
+		CHECK_EQ(guest_syscall(lib, SYS_write, fd, path, 0), -EBADF);
+	CHECK_EQ(guest_syscall(lib, SYS_futex, (long)&word, FUTEX_WAKE_PRIVATE, 1), -EFAULT);
+	CHECK_EQ(guest_syscall(lib, SYS_munmap, path & -PAGE, PAGE, 0), -EPERM);
+	for (long nr = REQUEST_BASE; nr < REQUEST_END; nr++)
+		CHECK_EQ(SYMBOL(lib, try_request, "l(ll)")(nr, 0), -EPERM);
+}
+
+static void leaves_the_signal_mask_alone(void)
+{
+	sigset_t mask;
+
+	lib = open_guest(NULL);
+	flag = shared_word(lib);
+	*flag = -1;
+	CHECK_EQ(SYMBOL(lib, try_syscall, "l(lllll)")(SYS_rt_sigprocmask, SIG_BLOCK, (long)flag, 0,
+						      8),
+		 0);
+	sigprocmask(SIG_BLOCK, NULL, &mask);
+	CHECK(!sigismember(&mask, SIGINT));
+}
+
+static void constructors_are_confined(void)
+{
+	struct loading *seen;
+
+	lib = open_guest(NULL);
+	seen = jenny_malloc(lib, sizeof(*seen));
+	SYMBOL(lib, what_loading_saw, "v(p)")(seen);
+	CHECK_EQ(seen->password_file, -1);
+	CHECK_EQ(seen->program, -1);
+	CHECK_EQ(seen->writable, -1);
+	CHECK_EQ(seen->kept_descriptor, -1);
+	CHECK_EQ(seen->variables, 0);
+}
+
+static long entered;
+
+static long enter(long value)
+{
+	return entered = value;
+}
+
+static void enters_the_host_only_at_its_callbacks(void)
+{
+	jenny_lib *other = open_guest(OPTIONS(.threads = 1));
+	struct job *job = jenny_calloc(other, 1, sizeof(*job));
+
+	lib = open_guest(NULL);
+	CHECK_ERRNO(SYMBOL(lib, call, "l(pl)")(enter, 1), EFAULT);
+	CHECK_EQ(jenny_lib_reset(lib), 0);
+	CHECK_ERRNO(SYMBOL(lib, call, "l(pl)")(CALLBACK(other, enter), 1), ECANCELED);
+	CHECK_FAILURE(lib, "not given");
+	entered = 2;
+	job->function = CALLBACK(other, enter);
+	CHECK_ERRNO(SYMBOL(other, run_thread, "l(pi)")(job, 1), ECANCELED);
+	CHECK_FAILURE(other, "thread of its own");
+	CHECK_EQ(entered, 2);
+}
+
+static void failures_last_until_the_reset(void)
+{
+	static const struct {
+		int how, error;
+		const char *text;
+	} rows[] = {
+		{ ABORT, EFAULT, "libguest.so aborted at libc.so.6+0x" },
+		{ EXIT, ECANCELED, "exited with status 3" },
+		{ THREAD_EXIT, EFAULT, "libguest.so" },
+		{ RAISE, EFAULT, "raised signal 15" },
+		{ OVERFLOW, EFAULT, "overflowed its stack at libguest.so+0x" },
+		{ TRAP, EFAULT, "(Illegal instruction) at libguest.so+0x" },
+	};
+	lib = open_guest(NULL);
+	typeof(misbehave) *act = SYMBOL(lib, misbehave, "l(ip)");
+	typeof(count) *next = SYMBOL(lib, count, "l()");
+	typeof(allocate) *get = SYMBOL(lib, allocate, "p(l)");
+	typeof(mix) *sum = SYMBOL(lib, mix, "d(idlfiiplil)");
+	typeof(call) *pass = SYMBOL(lib, call, "l(pl)");
+	long (*callback)(long) = CALLBACK(lib, enter);
+
+	signal(SIGABRT, _exit);
+	for (size_t i = 0; i < COUNT(rows); i++) {
+		CHECK_EQ(next(), 1108);
+		CHECK_EQ(pass(callback, 4), 5);
+		CHECK_ERRNO(act(rows[i].how, NULL), rows[i].error);
+		CHECK_FAILURE(lib, rows[i].text);
+		CHECK_REFUSED(next(), rows[i].error, "jenny_lib_error()");
+		CHECK(!get(1) && isnan(sum(0, 0, 0, 0, 0, 0, NULL, 0, 0, 0)));
+		CHECK_REFUSED(jenny_dlsym(lib, "count", "l()"), ECANCELED, rows[i].text);
+		CHECK_EQ(jenny_lib_reset(lib), 0);
+		CHECK(!jenny_lib_error(lib));
+	}
+}
+
+static long dawdle(long microseconds)
+{
+	return usleep(microseconds);
+}
+
+static void time_runs_out_in_a_child(void)
+{
+	CHECK_ERRNO(SYMBOL(lib, misbehave, "l(ip)")(SPIN, NULL), ETIMEDOUT);
+}
+
+static void time_runs_out(void)
+{
+	lib = open_guest(OPTIONS(.time_limit_ms = getenv("JENNY_TEST_VM") ? 2000 : 100));
+	time_runs_out_in_a_child();
+	CHECK_FAILURE(lib, "ms at libguest.so+0x");
+	CHECK_EQ(jenny_lib_reset(lib), 0);
+	CHECK_ERRNO(SYMBOL(lib, misbehave, "l(ip)")(SLEEP, NULL), ETIMEDOUT);
+	CHECK_EQ(jenny_lib_reset(lib), 0);
+	CHECK_EQ(SYMBOL(lib, call, "l(pl)")(CALLBACK(lib, dawdle), 150000), 1);
+	/* The limit is for each call, however closely they follow one another. */
+	flag = jenny_calloc(lib, 2, sizeof(long));
+	flag[1] = 5000000;
+	for (int i = 0; i < 30; i++)
+		CHECK_EQ(guest_syscall(lib, SYS_nanosleep, (long)flag, 0, 0), 0);
+	CHECK_EQ(in_child(time_runs_out_in_a_child), 0);
+}
+
+static void memory_runs_out(void)
+{
+	lib = open_guest(OPTIONS(.memory_limit = 16 << 20));
+	for (int round = 0; round < 3; round++) {
+		checked(jenny_malloc(lib, 64 << 20));
+		CHECK(SYMBOL(lib, allocate, "p(l)")(8 << 20));
+		CHECK_REFUSED(SYMBOL(lib, allocate, "p(l)")(8 << 20), ENOMEM, "failed");
+		CHECK_FAILURE(lib, "memory limit of 16777216 bytes");
+		CHECK_EQ(jenny_lib_reset(lib), 0);
+	}
+}
+
+static void *stay_inside(void *how)
+{
+	CHECK_EQ(SYMBOL(lib, misbehave, "l(ip)")((int)(long)how, flag), -1);
+	return (void *)(long)errno;
+}
+
+static void a_failure_ends_every_call(void)
+{
+	pthread_t threads[2];
+
+	lib = open_guest(NULL);
+	for (int i = 0; i < 2; i++) {
+		flag = shared_word(lib);
+		threads[i] = begin(stay_inside, (void *)(long)(i ? SPIN : SLEEP));
+		await_flag(flag);
+	}
+	CHECK_ERRNO(SYMBOL(lib, peek, "l(p)")(NULL), EFAULT);
+	CHECK_EQ(finish(threads[0]), EFAULT);
+	CHECK_EQ(finish(threads[1]), EFAULT);
+	CHECK_EQ(jenny_lib_reset(lib), 0);
+
+	flag = shared_word(lib);
+	threads[0] = begin(stay_inside, (void *)SPIN);
+	await_flag(flag);
+	CHECK_EQ(jenny_dlclose(lib), 0);
+	CHECK_EQ(finish(threads[0]), ECANCELED);
+}
+
+static void *crash(void *unused)
+{
+	CHECK_ERRNO(SYMBOL(lib, peek, "l(p)")(unused), EFAULT);
+	return NULL;
+}
+
+static long crash_meanwhile(long unused)
+{
+	CHECK_REFUSED(jenny_lib_reset(lib), EBUSY, "callback");
+	CHECK_REFUSED(jenny_dlclose(lib), EBUSY, "callback");
+	return finish(begin(crash, (void *)unused));
+}
+
+static void a_callback_returns_to_no_failed_library(void)
+{
+	lib = open_guest(NULL);
+	flag = shared_word(lib);
+	CHECK_ERRNO(SYMBOL(lib, call_then_poke, "l(pp)")(CALLBACK(lib, crash_meanwhile), flag),
+		    EFAULT);
+	CHECK_EQ(*flag, 0);
+	CHECK_FAILURE(lib, "(peek+0x");
+}
+
+static void reset_after_fork(void)
+{
+	CHECK_FAILURE(lib, "fork()");
+	CHECK_EQ(jenny_lib_reset(lib), 0);
+	CHECK_EQ(SYMBOL(lib, count, "l()")(), 1108);
+}
+
+static void a_fork_during_a_call_needs_a_reset(void)
+{
+	lib = open_guest(NULL);
+	flag = shared_word(lib);
+	begin(stay_inside, (void *)SLEEP);
+	await_flag(flag);
+	CHECK_EQ(in_child(reset_after_fork), 0);
+	CHECK(!jenny_lib_error(lib));
+}
+
+static long *secret;
+
+static void read_the_secret(void)
+{
+	peek(secret);
+}
+
+static void a_vault_is_closed_to_its_host(void)
+{
+	long value = 0;
+
+	lib = open_guest(NULL);
+	CHECK_REFUSED(jenny_lib_seal(lib), EINVAL, "JENNY_LIB_VAULT");
+	lib = open_guest(OPTIONS(.flags = JENNY_LIB_VAULT));
+	typeof(count) *next = SYMBOL(lib, count, "l()");
+	typeof(poke) *put = SYMBOL(lib, poke, "l(pl)");
+
+	secret = jenny_dlsym(lib, "counter", NULL);
+	CHECK_EQ(jenny_lib_seal(lib), 0);
+	CHECK_EQ(next(), 1108);
+	flag = shared_word(lib);
+	CHECK(put(flag, 9) == 9 && *flag == 9);
+	CHECK_EQ(in_child(read_the_secret), -SIGSEGV);
+	CHECK_REFUSED(jenny_lib_read(lib, &value, secret, 8), EFAULT, "readable");
+	CHECK_REFUSED(jenny_lib_write(lib, secret, &value, 8), EFAULT, "writable");
+	CHECK_ERRNO(munmap((void *)((long)secret & -PAGE), PAGE), EPERM);
+	CHECK_REFUSED(jenny_dlsym(lib, "peek", "l(p)"), EPERM, "sealed");
+	CHECK_REFUSED(jenny_dcall_create(jenny_lib_domain(lib), peek, "l(p)"), EPERM, "domain");
+	CHECK_REFUSED(jenny_lib_reset(lib), EPERM, "sealed");
+	CHECK_ERRNO(put(NULL, 0), EFAULT);
+	CHECK(!strstr(jenny_lib_error(lib), "0x"));
+	CHECK_EQ(jenny_dlclose(lib), 0);
+}
+
+struct holdings {
+	long mappings, bytes, descriptors;
+};
+
+static struct holdings holdings(void)
+{
+	struct holdings held = { 0 };
+	FILE *maps = checked(fopen("/proc/self/maps", "r"));
+	char line[PATH_MAX + 100], *dash;
+
+	for (; fgets(line, sizeof(line), maps); held.mappings++) {
+		held.bytes -= strtol(line, &dash, 16);
+		held.bytes += strtol(dash + 1, NULL, 16);
+	}
+	fclose(maps);
+	for (int fd = 0; fd < 100; fd++)
+		held.descriptors += fcntl(fd, F_GETFD) >= 0;
+	return held;
+}
+
+static void live_and_die(int rounds)
+{
+	while (rounds--) {
+		lib = open_guest(OPTIONS(.flags = rounds % 2 * JENNY_LIB_VAULT));
+		CHECK_EQ(SYMBOL(lib, count, "l()")(), 1108);
+		CHECK(SYMBOL(lib, allocate, "p(l)")(1 << 20) && jenny_malloc(lib, 1 << 20));
+		crash(NULL);
+		CHECK_FAILURE(lib, "crashed");
+		CHECK_EQ(jenny_lib_reset(lib), 0);
+		CHECK_EQ(SYMBOL(lib, count, "l()")(), 1108);
+		CHECK_EQ(jenny_dlclose(lib), 0);
+	}
+}
+
+static void leaks_nothing(void)
+{
+	struct holdings before, after;
+
+	live_and_die(10);
+	before = holdings();
+	live_and_die(getenv("JENNY_TEST_LONG") ? 10000 : 40);
+	after = holdings();
+	CHECK_EQ(after.descriptors, before.descriptors);
+	/* A site of the host's that becomes hot is patched, which takes a few mappings once. */
+	CHECK(after.mappings - before.mappings < 16);
+	CHECK(after.bytes - before.bytes < 16 * (long)PAGE);
+}
+
+static const struct test_case cases[] = {
+	{ CASE(reaches_no_other_memory) },
+	{ CASE(reaches_nothing_outside), .flags = GUARD },
+	{ CASE(leaves_the_signal_mask_alone) },
+	{ CASE(constructors_are_confined), .flags = GUARD },
+	{ CASE(enters_the_host_only_at_its_callbacks) },
+	{ CASE(failures_last_until_the_reset) },
+	{ CASE(time_runs_out) },
+	{ CASE(memory_runs_out) },
+	{ CASE(a_failure_ends_every_call) },
+	{ CASE(a_callback_returns_to_no_failed_library) },
+	{ CASE(a_fork_during_a_call_needs_a_reset) },
+	{ CASE(a_vault_is_closed_to_its_host) },
+	{ CASE(leaks_nothing), .seconds = 200 },
+};
+
+TEST_MAIN(cases)
