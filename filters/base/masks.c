@@ -100,7 +100,7 @@ static long begin_wait(const struct call *call, u64 *mask)
 	struct signal_state *signals = &current()->signals;
 
 	signals->wait_mask = signal_permitted_mask(call->domain, *mask) & ~SIGNALS_UNBLOCKABLE;
-	*mask = signals->wait_mask & ~SIGNALS_RESERVED;
+	*mask = (signals->wait_mask | signals->parked) & ~SIGNALS_RESERVED;
 	return signals->held & ~signals->wait_mask ? -EINTR : 0;
 }
 

@@ -419,6 +419,18 @@ size_t args_filled(const struct call *call, const struct args_snapshot *snapshot
 	return min(size, copy->size);
 }
 
+void args_take_header(const struct arg_copy *copy, const void *from)
+{
+	struct mmsghdr *header = copy->data;
+	const struct mmsghdr *source = from;
+
+	header->msg_hdr.msg_namelen = source->msg_hdr.msg_namelen;
+	header->msg_hdr.msg_controllen = source->msg_hdr.msg_controllen;
+	header->msg_hdr.msg_flags = source->msg_hdr.msg_flags;
+	if (copy->size == sizeof(*header))
+		header->msg_len = source->msg_len;
+}
+
 #define WRITE_FIELD(call, copy, field)                                                             \
 	caller_write(call, (copy)->origin + offsetof(struct mmsghdr, field),                       \
 		     &((const struct mmsghdr *)(copy)->data)->field,                               \

@@ -76,6 +76,9 @@ long args_verify(const struct call *call, const struct args_snapshot *snapshot);
 size_t args_filled(const struct call *call, const struct args_snapshot *snapshot,
 		   const struct arg_copy *copy, long result);
 
+/* Takes back what the kernel fills in of a COPY_HEADER. The call must not be made afterwards. */
+void args_take_header(const struct arg_copy *copy, const void *from);
+
 /*
  * Writes the output to the caller, frees the copies and gives @call its old arguments back.
  * Returns @result, or -EFAULT.

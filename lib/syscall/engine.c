@@ -28,8 +28,11 @@ void engine_run(long nr)
 		regs_rewind(regs, nr);
 	else if (result != -EJUSTRETURN)
 		regs->rax = result;
-	/* close() has let go of the descriptor even when it fails. */
-	if (result == -EINTR && nr != __NR_close)
+	/*
+	 * close() has let go of the descriptor even when it fails. A filter must return before
+	 * the handler that interrupted its impersonation can run.
+	 */
+	if (result == -EINTR && nr != __NR_close && nr != REQUEST_impersonate)
 		thread->interrupted_call = nr;
 }
 

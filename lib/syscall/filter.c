@@ -184,6 +184,8 @@ static void move_outputs(const struct showing *showing, long result, bool to_fil
 
 		if (to_filter)
 			show_copy(showing, i, size);
+		else if (copy->role == COPY_HEADER && size)
+			args_take_header(copy, showing->shown[i]);
 		else if (!holds_pointers(copy))
 			memcpy(copy->data, showing->shown[i],
 			       is_error(result) || (copy->flags & ARG_COUNTED) ?
@@ -364,6 +366,10 @@ long request_impersonate(struct call *call)
 		return refuse(EPERM, "only a filter can impersonate, and not a released domain");
 	if (caller_read(call, made.arg, call->arg[1], sizeof(made.arg)))
 		return refuse(EFAULT, "the arguments are not readable; pass an array of six");
+	/* The call may block until the handler of a waiting signal has run. */
+	if (current()->signals.parked && made.nr == showing->passage->call.nr &&
+	    IS_SYSCALL_ENTER(showing->info))
+		return -ERESTART;
 	made.domain = showing->passage->call.domain;
 	made.loan = &showing->mailbox;
 	result = run_from(&made, showing->next, 0);
