@@ -27,6 +27,7 @@
 #ifndef PKU_USER_DELEGATE_H
 #define PKU_USER_DELEGATE_H
 
+#include <linux/const.h>
 #include <linux/ioctl.h>
 #include <linux/types.h>
 
@@ -34,7 +35,10 @@
 #define PKU_DELEGATE_DEVICE "/dev/" PKU_DELEGATE_NAME
 
 /* Tells a delegated call from a jump to the entry. Syscall numbers ignore this bit. */
-#define PKU_DELEGATE_MARK (1ULL << 63)
+#define PKU_DELEGATE_MARK _BITULL(63)
+
+/* The error code of a frame when the last call was left to the kernel, which may block it. */
+#define PKU_DELEGATE_UNDECIDED _BITULL(62)
 
 /* The limit of both offsets, and of the table's size. */
 #define PKU_DELEGATE_REACH 4096

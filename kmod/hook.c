@@ -86,6 +86,8 @@ static void notrace on_dispatch(unsigned long ip, unsigned long parent_ip, struc
 		pagefault_disable();
 		stand_in = decide(config, current_pt_regs());
 		pagefault_enable();
+		if (!stand_in)
+			current->thread.error_code = PKU_DELEGATE_UNDECIDED;
 	}
 	rcu_read_unlock();
 	if (stand_in)

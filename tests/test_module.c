@@ -20,6 +20,8 @@ static struct {
 	unsigned char *table;
 } state;
 
+static volatile char *absent_selector;
+
 static const struct pku_delegate_config good = {
 	.size = sizeof(good),
 	.entry = (__u64)echo_entry,
@@ -85,6 +87,26 @@ static void a_stale_token_fails_closed(void)
 	CHECK(!close(fd));
 	configure(open_device());
 	blocked_call(SYS_sched_yield);
+}
+
+static void expect_undecided(int number, siginfo_t *info, void *context)
+{
+	(void)number, (void)info;
+	*absent_selector = SYSCALL_DISPATCH_FILTER_ALLOW;
+	_exit(registers_of(context)[REG_ERR] == (greg_t)PKU_DELEGATE_UNDECIDED ? 0 : 1);
+}
+
+/* The hook cannot wait for a page. */
+static void an_absent_selector_is_left_to_the_kernel(void)
+{
+	int file = memfd_create("selector", 0);
+
+	CHECK(write(file, &(char){ SYSCALL_DISPATCH_FILTER_BLOCK }, 1) == 1);
+	absent_selector = mmap(NULL, PAGE, READ_WRITE, MAP_SHARED, file, 0);
+	handle(SIGSYS, expect_undecided, 0);
+	CHECK(!prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, configure(open_device()), 1,
+		     absent_selector));
+	bare_syscall(SYS_exit_group, 1, 0, 0);
 }
 
 static void bad_requests_change_nothing(void)
@@ -235,12 +257,12 @@ static pid_t start_busy(int round)
 static void reloading_under_load_leaves_the_log_clean(void)
 {
 	static char log[1 << 20];
-	pid_t unpinned = fork();
+	atomic_int unpinned = fork();
 
 	if (!unpinned)
 		run_unpinned();
 	CHECK(!prctl(PR_SET_CHILD_SUBREAPER, 1) && klogctl(KLOG_CLEAR, NULL, 0) >= 0);
-	wait_until_asleep(&(atomic_int){ unpinned });
+	wait_until_asleep(&unpinned);
 	for (int round = 0; round < 100; round++) {
 		pid_t busy = start_busy(round);
 		bool unloaded;
@@ -269,6 +291,7 @@ static void reloading_under_load_leaves_the_log_clean(void)
 static const struct test_case cases[] = {
 	{ CASE(the_table_decides), UNCONFINED, .flags = VM_ONLY },
 	{ CASE(a_stale_token_fails_closed), UNCONFINED, .flags = VM_ONLY, .signal = SIGSYS },
+	{ CASE(an_absent_selector_is_left_to_the_kernel), UNCONFINED, .flags = VM_ONLY },
 	{ CASE(bad_requests_change_nothing), UNCONFINED, .flags = VM_ONLY },
 	{ "only_filtered_calls_enter_the_monitor", is_delegated, DELEGATED, .flags = VM_ONLY },
 	{ "sysmodule", is_delegated, .env = { "MECHANISM=sysmodule" }, .flags = VM_ONLY },

@@ -114,6 +114,13 @@ bool mechanism_traps_all(void)
 	return config.mechanism == MECHANISM_DISPATCH;
 }
 
+/* The module leaves a call to the kernel when the selector's page has to be fetched. */
+bool mechanism_trapped_last(const struct thread *thread)
+{
+	return mechanism_traps_all() || (config.mechanism == MECHANISM_MODULE &&
+					 thread->signals.fault[0] == PKU_DELEGATE_UNDECIDED);
+}
+
 bool mechanism_needs_sites(void)
 {
 	return chosen() == &sites_only;

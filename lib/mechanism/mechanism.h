@@ -40,6 +40,9 @@ void mechanism_note_call(struct thread *thread, long nr);
 /* Whether no syscall instruction of a domain ever runs. */
 bool mechanism_traps_all(void);
 
+/* Whether the last syscall instruction before this signal can only have raised SIGSYS. */
+bool mechanism_trapped_last(const struct thread *thread);
+
 /* Whether syscall instructions are caught only where they were found in the code. */
 bool mechanism_needs_sites(void);
 

@@ -97,7 +97,8 @@ static void filter_calls(const struct domain *domain)
 /* The process may have to be dumpable. The setting lasts across fork and exec. */
 static void keep_memory_out_of_dumps(void)
 {
-	long fd = sys(open, "/proc/self/coredump_filter", O_WRONLY | O_CLOEXEC);
+	long fd = sys(prctl, PR_SET_DUMPABLE, 1) ?:
+			  sys(open, "/proc/self/coredump_filter", O_WRONLY | O_CLOEXEC);
 
 	if (fd < 0 ? fd != -ENOENT : sys(write, fd, "0", 1) != 1)
 		fatal("cannot start: /proc/self/coredump_filter cannot be written; use another MECHANISM");

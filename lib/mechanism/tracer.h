@@ -10,7 +10,8 @@ extern bool tracer_on_guard;
 /* Whether a child may trace this process. Returns 0 or a negative errno. */
 long tracer_try(void);
 
-/* Starts a tracer for this process and all that descend from it. Returns its id. */
+/* With all signals blocked: starts a tracer for this process and its descendants. Returns its id.
+ */
 long tracer_start(void);
 
 /* Runs in the tracer, until the last tracee is gone. */

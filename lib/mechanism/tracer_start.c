@@ -2,6 +2,7 @@
 #include <linux/prctl.h>
 #include <linux/ptrace.h>
 #include <linux/wait.h>
+#include <signal.h>
 #include <sys/socket.h>
 
 #include "gate/layout.h"
@@ -43,7 +44,6 @@ static void attach(int channel, long program, long options)
 {
 	long error;
 
-	sys(rt_sigprocmask, 0 /* SIG_BLOCK */, &(u64){ ~0UL }, NULL, sizeof(u64));
 	sys(prctl, PR_SET_DUMPABLE, 0);
 	sys(setsid);
 	tell(channel, sys(getpid));
@@ -96,10 +96,14 @@ static void attach_and_leave(int channel, long program)
 
 long tracer_try(void)
 {
-	long child, result = spawn(attach_and_leave, &child);
+	u64 all = ~0UL, mask;
+	long child, result;
 
+	sys(rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof(mask));
+	result = spawn(attach_and_leave, &child);
 	if (child > 0)
 		reap(child);
+	sys(rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
 	return min(result, 0);
 }
 

@@ -190,7 +190,7 @@ static void recover_merged_call(struct regs *regs)
 	struct call call = { .domain = current()->domain };
 	u16 instruction;
 
-	if (mechanism_traps_all() && regs->rcx == regs->rip &&
+	if (mechanism_trapped_last(current()) && regs->rcx == regs->rip &&
 	    !((regs->r11 ^ regs->flags) & ~FLAG_RF) &&
 	    !caller_read(&call, &instruction, regs->rip - 2, 2) && instruction == 0x050f)
 		regs_rewind(regs, (long)regs->rax);
