@@ -1,9 +1,12 @@
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "cli/plan.h"
 #include "filters/base/names.h"
+#include "monitor/parts.h"
 #include "policy/settings.h"
 #include "policy/text.h"
+#include "sandbox/plan.h"
 
 #define KEY(name)                                                                                  \
 	{                                                                                          \
@@ -77,12 +80,29 @@ static void add_flag(struct plan *plan, const char *name, const char *value)
 	plan->flags.at[plan->flags.count++] = (struct flag){ .name = name, .value = value };
 }
 
+static void add_plugin(struct confinement *how, const char *path)
+{
+	struct guest_plan *plugin = plan_for_plugin(path, environ);
+	size_t size = plugin ? guest_plan_size(plugin) : 0;
+	void *room = plugin ? calloc(1, part_room(size)) : NULL;
+
+	if (!room)
+		fatal("the plugin %s cannot be read: %s", path, strerror(errno));
+	if (how->policy.size)
+		fatal("there can be only one plugin; leave out --filter %s", path);
+	how->policy = (struct config_policy){ part_put(room, PART_PLUGIN, plugin, size),
+					      part_room(size) };
+	free(plugin);
+}
+
 static void choose_filter(struct plan *plan, const char *name, const struct base_rules **rules)
 {
 	if (base_rules_find(name))
 		*rules = base_rules_find(name);
 	else if (!strcmp(name, "localstorage"))
 		plan->localstorage = true;
+	else if (names_a_plugin(name))
+		add_plugin(&plan->how, name);
 	else if (names_a_policy(name))
 		add_flag(plan, "policy", name);
 	else
@@ -91,10 +111,13 @@ static void choose_filter(struct plan *plan, const char *name, const struct base
 
 static void choose_rules(struct plan *plan, const struct base_rules *rules)
 {
-	plan->jailed = !rules || plan->flags.count || plan->localstorage || plan->log;
+	plan->jailed = (!rules && !plan->how.policy.size) || plan->flags.count ||
+		       plan->localstorage || plan->log;
 	rules = rules ?: base_rules_find("base-mpk");
 	if (plan->jailed && !rules->guard_calls)
 		fatal("a jail cannot hold without the base rules; leave out --filter none");
+	if (plan->how.policy.size && !rules->guard_calls)
+		fatal("a plugin cannot hold without the base rules; leave out --filter none");
 	if (plan->storage && !plan->localstorage)
 		fatal("--storage goes with --filter localstorage");
 	if (rules->warning)

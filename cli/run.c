@@ -28,6 +28,7 @@ static const char help[] =
 	"\n"
 	"  --filter NAME       base-mpk: alone, only the base rules, which protect no file or host\n"
 	"                      localstorage: an empty directory as /; --storage DIR keeps it\n"
+	"                      PLUGIN.so: the base rules, and the plugin's filters\n"
 	"                      none: no rules, as a baseline\n"
 	"  --mechanism NAME    how syscalls are caught; jenny check lists the names\n"
 	"                      (default: $MECHANISM, or auto)\n"

@@ -69,6 +69,9 @@ JENNY_API char *jenny_lib_string(jenny_lib *lib, const char *from, size_t limit)
 /* @pointer if @size bytes there lie in one block of jenny_malloc() or one loan; else NULL. */
 JENNY_API void *jenny_lib_pointer(jenny_lib *lib, const void *pointer, size_t size);
 
+/* A plugin may define this, or use a constructor. Unless it returns 0, the program does not run. */
+JENNY_API int jenny_plugin_init(void);
+
 #ifndef __cplusplus
 
 /*

@@ -132,10 +132,9 @@ static void run_tool(const char *directory, const char *const argv[])
 static void make_stage(void)
 {
 	char *self = text_of("tests/%s", program);
-	const char *parts[] = {
-		self,	       "tests/fixtures", "examples",   "libjenny.so",
-		"monitor.elf", "jenny",		 "jenny-scan", "libjenny-policy.so"
-	};
+	const char *parts[] = { self,	   "tests/fixtures", "examples",
+				"plugins", "libjenny.so",    "monitor.elf",
+				"jenny",   "jenny-scan",     "libjenny-policy.so" };
 
 	CHECK(mkdtemp(stage));
 	for (size_t i = 0; i < COUNT(parts); i++) {

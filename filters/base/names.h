@@ -4,7 +4,7 @@
 
 #include "base/base.h"
 
-#define FILTER_NAMES "base-mpk, base-donky, localstorage, none or a policy file that ends with .ini"
+#define FILTER_NAMES "base-mpk, base-donky, localstorage, none, a policy.ini or a plugin.so"
 
 struct base_rules {
 	const char *name, *other_spelling;
@@ -26,6 +26,13 @@ static inline const struct base_rules *base_rules_find(const char *name)
 		if (!strcmp(name, sets[i].name) || !strcmp(name, sets[i].other_spelling))
 			return &sets[i];
 	return NULL;
+}
+
+static inline bool names_a_plugin(const char *name)
+{
+	const char *dot = strrchr(name, '.');
+
+	return dot && !strcmp(dot, ".so");
 }
 
 static inline bool names_a_policy(const char *name)

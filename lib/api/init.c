@@ -7,6 +7,7 @@
 #include "api/api.h"
 #include "api/image.h"
 #include "filters/base/names.h"
+#include "sandbox/plugin.h"
 
 #define SONAME "libjenny.so"
 
@@ -22,9 +23,9 @@ static const char *variable(char **environment, const char *name, const char *fa
 }
 
 /* Starts the monitor unless one runs. Returns the rules that were asked for, or NULL. */
-static const struct base_rules *start(const struct jenny_config *config, char **environment)
+static const struct base_rules *start_rules(const struct jenny_config *config, char **environment,
+					    const char *filter)
 {
-	const char *filter = config->filter ?: variable(environment, "FILTER", "base-mpk");
 	const struct base_rules *rules = base_rules_find(filter);
 	struct start_request request = {
 		.mechanism = config->mechanism ?: variable(environment, "MECHANISM", "auto"),
@@ -48,6 +49,17 @@ static const struct base_rules *start(const struct jenny_config *config, char **
 	if (rules->warning)
 		dprintf(STDERR_FILENO, "jenny: %s\n", rules->warning);
 	return rules;
+}
+
+static const struct base_rules *start(const struct jenny_config *config, char **environment)
+{
+	const char *filter = config->filter ?: variable(environment, "FILTER", "base-mpk");
+	const struct base_rules *rules;
+
+	if (!names_a_plugin(filter))
+		return start_rules(config, environment, filter);
+	rules = start_rules(config, environment, "base-mpk");
+	return rules && !plugin_start(filter, environment) ? rules : NULL;
 }
 
 int jenny_init(const struct jenny_config *config)

@@ -39,6 +39,7 @@ struct guest {
 	int contexts; /* their stacks come on top of the limit */
 	int threads_left;
 	struct piece *snapshot;
+	u64 file_device, file_inode; /* of the file in its plan */
 };
 
 /* guest.c: contexts */
@@ -105,6 +106,9 @@ void guest_drop_snapshot(struct guest *guest);
 /* Has the first thread start the plugin that crossed the exec, before the program runs. */
 void plugin_expect(void);
 void plugin_resume(void);
+
+/* @guest is about to map @fd. Ends the process if that would swap a plugin's code. */
+void plugin_check_file(const struct guest *guest, int fd);
 
 /* Runs @fork inside the plugin's own fork(), if there is one, so that its libc is ready. */
 long plugin_fork(long (*fork)(void *data), void *data);

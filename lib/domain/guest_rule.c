@@ -144,6 +144,8 @@ static bool before_raise(const struct call *call, long *result)
 
 bool guest_before_call(struct call *call, long *result)
 {
+	if (call->nr == NR_mmap && !(call->arg[3] & MAP_ANONYMOUS))
+		plugin_check_file(call->domain->guest, (int)call->arg[4]);
 	switch (treatment_of(call->domain, call->nr)) {
 	case CLONE:
 		return before_clone(call, result);

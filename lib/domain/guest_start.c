@@ -1,6 +1,7 @@
 /* Loading a guest's program, and what its host may ask for afterwards. */
 #include <linux/prctl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "domain/guest.h"
 #include "domain/key.h"
@@ -101,6 +102,7 @@ static long load_files(const struct call *call, const struct guest_plan *plan,
 		return program;
 	error = interpreter = fd_hold(sys(open, INTERPRETER, TARGET_OPEN_FLAGS));
 	if (interpreter >= 0) {
+		plugin_check_file(call->domain->guest, (int)interpreter);
 		error = load_program(call, memory_attr(call->domain), (int)program,
 				     (int)interpreter, 0, loaded);
 		fd_release((int)interpreter);
@@ -112,11 +114,14 @@ static long load_files(const struct call *call, const struct guest_plan *plan,
 static long give_file(const struct call *call, const struct guest_plan *plan)
 {
 	long file = sealed_file(plan->bytes + plan->program_size, plan->file_size), fd;
+	struct stat status = { 0 };
 
 	if (file < 0)
 		return file;
-	fd = syscall_run(&(struct call){
-		.domain = call->domain, .nr = NR_fcntl, .arg = { file, F_DUPFD_CLOEXEC, 3 } });
+	sys(fstat, file, &status);
+	call->domain->guest->file_device = status.st_dev;
+	call->domain->guest->file_inode = status.st_ino;
+	fd = fd_adopt(call->domain, sys(fcntl, file, F_DUPFD_CLOEXEC, 3));
 	fd_release((int)file);
 	return fd;
 }

@@ -1,5 +1,7 @@
 /* A plugin is a guest that is the root's parent. Its plan crosses every exec. */
+#include <elf.h>
 #include <linux/limits.h>
+#include <sys/stat.h>
 
 #include "domain/crossing.h"
 #include "domain/guest.h"
@@ -26,6 +28,37 @@ static const struct guest_plan *find_plan(void)
 	return NULL;
 }
 
+/* Zero for what is no ELF file, and for the plugin's own, which is sealed. */
+static u64 identify(const struct guest *guest, int fd)
+{
+	char magic[SELFMAG];
+	struct stat file;
+
+	if (sys(fstat, fd, &file) || sys(pread64, fd, magic, SELFMAG, 0) != SELFMAG ||
+	    memcmp(magic, ELFMAG, SELFMAG) != 0 ||
+	    (file.st_dev == guest->file_device && file.st_ino == guest->file_inode))
+		return 0;
+	return (file.st_ino * 0x9e3779b97f4a7c15UL + file.st_ctim.tv_sec * BIT(30) +
+		file.st_ctim.tv_nsec) |
+	       BIT(63);
+}
+
+/* Each exec loads the plugin's libraries anew, and the program may have written to them. */
+void plugin_check_file(const struct guest *guest, int fd)
+{
+	u64 identity = guest->is_plugin && !guest->started ? identify(guest, fd) : 0;
+
+	for (size_t i = 0; identity && i < ARRAY_SIZE(config.plugin_files); i++) {
+		if (!config.plugin_files[i] && !config.plugin_has_started)
+			config.plugin_files[i] = identity;
+		if (config.plugin_files[i] == identity)
+			return;
+	}
+	if (identity)
+		fatal("cannot start: a library that the plugin links has changed, or it links more than %zu; start the program again",
+		      ARRAY_SIZE(config.plugin_files));
+}
+
 /* There is no way back from here, so the guest itself says what is wrong, and exits. */
 static void start(const struct guest_plan *plan)
 {
@@ -41,6 +74,7 @@ static void start(const struct guest_plan *plan)
 	unlock(&domains_lock);
 	if (error || is_error(guest_start(domain, domain->serial, plan)))
 		fatal("cannot start the plugin: %s", current()->error);
+	config.plugin_has_started = true;
 	if (!root_domain->filters->table)
 		fatal("cannot start: the plugin has installed no filter; call jenny_sysfilter_domain(JENNY_ROOT, ...) from jenny_plugin_init()");
 }
@@ -53,6 +87,8 @@ void plugin_expect(void)
 
 void plugin_resume(void)
 {
+	/* Every signal is still blocked, even those that the monitor needs. */
+	signal_restore_mask();
 	start(find_plan());
 }
 
@@ -90,6 +126,9 @@ long request_plugin(struct call *call)
 			       refuse(EEXIST, "another plugin filters this program already");
 	if (!call->arg[1])
 		return 0;
+	if (!config.guard_calls || !config.guard_code)
+		return refuse(EPERM,
+			      "a plugin needs the base rules; start the program under base-mpk");
 	if (domains_used > 1 || current()->process->threads > 1 || vfork_children)
 		return refuse(EBUSY, "a plugin must start before the first thread and domain");
 	plan = guest_read_plan(call, call->arg[1], call->arg[2]);

@@ -20,6 +20,8 @@ struct config {
 	bool log_denials;
 	bool privileged; /* started with a root id or a capability: no file is beyond reach */
 	struct file_identity decoder;
+	bool plugin_has_started; /* in this program or an earlier one */
+	u64 plugin_files[64]; /* digests of the identities of what it loaded then */
 };
 
 extern struct config config;

@@ -83,10 +83,3 @@ struct guest_plan *plan_for_plugin(const char *path, char *const *environment)
 		close(fd);
 	return plan;
 }
-
-bool plan_is_plugin_name(const char *name)
-{
-	const char *slash = strrchr(name, '/'), *suffix = strstr(slash ?: name, ".so");
-
-	return suffix && (!suffix[3] || suffix[3] == '.');
-}

@@ -8,7 +8,4 @@
 struct guest_plan *plan_for_library(const char *path, const char *search_path, bool limited);
 struct guest_plan *plan_for_plugin(const char *path, char *const *environment);
 
-/* Whether a filter's name is that of a plugin. */
-bool plan_is_plugin_name(const char *name);
-
 #endif

@@ -8,6 +8,7 @@ PLUGINS := $(patsubst filters/plugins/%.c,$(BUILD)/plugins/%.so,$(wildcard filte
 
 all: $(PLUGINS)
 $(BUILD)/libjenny.so: $(SANDBOX_OBJECTS)
+$(BUILD)/jenny: $(call GUEST_OBJECT,sandbox/plan)
 
 $(call GUEST_OBJECT,sandbox/plan): $(GUEST_FOLDER)/guest_library $(GUEST_FOLDER)/guest_plugin
 $(call GUEST_OBJECT,sandbox/plan): private API_FLAGS += -DGUEST_FOLDER='"$(GUEST_FOLDER)"'

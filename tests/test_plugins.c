@@ -1,0 +1,58 @@
+/* Plugins above unmodified programs, and the two that come with Jenny. */
+#include "script.h"
+
+#define TRACE "$JENNY run --filter $BUILD/plugins/trace.so -- "
+#define INJECT "$JENNY run --filter $BUILD/plugins/inject.so -- "
+
+static const struct test_case cases[] = {
+	{ SCRIPT(trace_shows_arguments_and_results,
+		 "printf 'a\\033\"\\n' >file; " TRACE "cat file absent 2>log | cat >out\n"
+		 "cmp file out\n"
+		 "grep -q 'openat(AT_FDCWD, \"file\", 0, 0) = 3$' log\n"
+		 "grep -qF 'read(3, \"a\\x1b\\\"\\n\", ' log\n"
+		 "grep -q '\"absent\", 0, 0) = -1 ENOENT$' log\n"
+		 "tail -1 log | grep -qF 'exit_group(1) = ?'") },
+	{ SCRIPT(trace_follows_a_static_shell_and_its_children,
+		 "mkdir sub; JENNY_TRACE=log " TRACE
+		 "busybox sh -c 'cd sub; /bin/mkdir one 2>&-; (/bin/rmdir one) | /bin/cat'\n"
+		 "grep -q 'chdir(' log; grep -q 'mkdir(\"one\", 511) = 0' log\n"
+		 "grep -q 'rmdir(\"one\") = 0' log") },
+	{ SCRIPT(
+		programs_run_as_usual_under_trace,
+		"seq 50000 >in; xz -0 -T3 --block-size=64k <in >native\n"
+		"JENNY_TRACE=/dev/null " TRACE "xz -0 -T3 --block-size=64k <in | cmp - native\n"
+		"JENNY_TRACE=/dev/null " TRACE
+		"bash -c 'trap \"echo caught\" USR1; kill -USR1 $$; sleep 0.01 & wait' | grep -qx caught") },
+	{ SCRIPT(inject_counts_calls,
+		 "JENNY_INJECT=write:ENOSPC:2 " INJECT
+		 "bash -c 'echo a; echo b; echo c' >out 2>err\n"
+		 "test \"$(cat out)\" = $'a\\nc'; grep -q 'No space left' err\n"
+		 "JENNY_INJECT=mkdir:EIO:2+ " INJECT "mkdir a b c 2>err && exit 1\n"
+		 "test -d a -a ! -e b -a ! -e c") },
+	{ SCRIPT(inject_matches_paths_when_preloaded,
+		 "echo 1 >a; echo 2 >b; export FILTER=$BUILD/plugins/inject.so\n"
+		 "JENNY_INJECT=open:eacces:./b $PRELOAD cat ./a ./b >out 2>err && exit 1\n"
+		 "test $(cat out) = 1; grep -q 'b: Permission denied' err") },
+	{ SCRIPT(inject_names_a_bad_fault, "JENNY_INJECT=read:EIO,write:EWRONG " INJECT "true"),
+	  .status = 125, .message = "fault 2 of JENNY_INJECT: an error such as" },
+	{ SCRIPT(a_program_cannot_swap_the_plugin_or_its_settings,
+		 "cp $BUILD/plugins/inject.so p.so; export JENNY_INJECT=mkdir:EIO\n"
+		 "try='echo >p.so; JENNY_INJECT=rmdir:EIO mkdir a; env -i /bin/mkdir a; true'\n"
+		 "$JENNY run --filter p.so -- sh -c \"$try\" 2>err\n"
+		 "cp $BUILD/plugins/inject.so p.so; FILTER=p.so $PRELOAD sh -c \"$try\" 2>>err\n"
+		 "test $(grep -c 'Input/output error' err) = 4") },
+	{ SCRIPT(a_program_cannot_swap_what_the_plugin_links,
+		 "cp $FIXTURES/libguest.so .; echo >empty.c\n"
+		 "cc -shared -fPIC -o p.so empty.c -Wl,--no-as-needed $PWD/libguest.so $FIXTURES/libplugin.so\n"
+		 "$JENNY run --filter p.so -- sh -c '/bin/echo first >&2; echo >>libguest.so; /bin/true'"),
+	  .status = 125, .message = "first\njenny: cannot start: a library that the plugin" },
+	{ SCRIPT(a_missing_plugin_is_named, "$JENNY run --filter absent.so -- true"), .status = 125,
+	  .message = "absent.so cannot be read: No such file" },
+	{ SCRIPT(a_broken_plugin_is_named, "seq 100 >bad.so; FILTER=bad.so $PRELOAD true"),
+	  .status = 125, .message = "bad.so: invalid ELF header" },
+	{ SCRIPT(a_library_that_is_no_plugin_is_refused,
+		 "$JENNY run --filter $FIXTURES/libguest.so -- true"),
+	  .status = 125, .message = "installed no filter" },
+};
+
+TEST_MAIN(cases)
