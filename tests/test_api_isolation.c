@@ -241,6 +241,20 @@ static long make_a_filtered_call(void)
 	return raw_call(SYS_getppid, 0, 0, 0) < 0;
 }
 
+static long milliseconds(void)
+{
+	struct timespec now;
+
+	CHECK(!clock_gettime(CLOCK_MONOTONIC, &now));
+	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/* By the clock, as each try waits for a turn where CPUs are emulated. */
+static long end_of_race(void)
+{
+	return milliseconds() + (getenv("JENNY_TEST_LONG") ? 10000 : 200);
+}
+
 static void *keep_calling_out(void *unused)
 {
 	for (step = 1; step == 1;)
@@ -256,7 +270,7 @@ static void check_stays_busy(int domain)
 	thread = start_thread(DCALL(domain, keep_calling_out, "p(p)"), NULL);
 	while (!step)
 		sched_yield();
-	for (int tries = getenv("JENNY_TEST_LONG") ? 500000 : 5000; tries; tries--)
+	for (long end = end_of_race(), tries = 0; !tries++ || milliseconds() < end;)
 		CHECK_ERRNO(jenny_domain_free(domain), EBUSY);
 	step = 2;
 	join_thread(thread);
@@ -298,13 +312,12 @@ static void *visit_rivals(void *seed)
 {
 	unsigned int state = (unsigned long)seed;
 
-	for (int rounds = getenv("JENNY_TEST_LONG") ? 100000 : 1500; rounds; rounds--) {
+	while (!step) {
 		int own = rand_r(&state) % RIVALS;
 		int other = (own + 1 + rand_r(&state) % (RIVALS - 1)) % RIVALS;
 
 		CHECK_EQ(rivals[own].try(rivals[own].word, rivals[other].word), own);
 	}
-	step++;
 	return NULL;
 }
 
@@ -320,7 +333,7 @@ static void recycled_keys_show_no_other_domain(void)
 	handle(SIGUSR1, count_signal, 0);
 	for (size_t i = 0; i < COUNT(threads); i++)
 		threads[i] = start_thread(visit_rivals, (void *)i);
-	for (size_t i = 0; step < (int)COUNT(threads); i++) {
+	for (long end = end_of_race(), i = 0; !calls_seen || milliseconds() < end; i++) {
 		int domain = new_domain(0), key = jenny_key_alloc();
 
 		CHECK_EQ(peek_from(domain, rivals[i % RIVALS].word), -1);
@@ -329,9 +342,9 @@ static void recycled_keys_show_no_other_domain(void)
 		CHECK(!jenny_domain_free(domain) && (key < 0 || !jenny_key_free(key)));
 		pthread_kill(threads[i % COUNT(threads)], SIGUSR1);
 	}
+	step = 1;
 	for (size_t i = 0; i < COUNT(threads); i++)
 		join_thread(threads[i]);
-	CHECK(calls_seen > 0);
 }
 
 static const struct test_case cases[] = {
