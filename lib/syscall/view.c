@@ -44,6 +44,7 @@ static const struct form {
 	{ NR_futimesat, NR_utimes, "12", 0, 0 },
 	{ NR_utimensat, NR_utimes, "1-", 0, 0 },
 	{ NR_execveat, NR_execve, "123", 0, 0 },
+	{ NR_getdents64, NR_getdents, "0-2", 0, 0 },
 	{ NR_pipe2, NR_pipe, "0", 0, 0 },
 	{ NR_dup3, NR_dup2, "01", 0, 0 },
 	{ NR_accept4, NR_accept, "012", 0, 0 },
