@@ -4,6 +4,7 @@
 
 #include "domain/request.h"
 #include "jenny.h"
+#include "policy/module.h"
 
 /* Returns the monitor's answer, or -1 with errno set. */
 long api_request(long request, long a, long b, long c);
@@ -16,5 +17,8 @@ int api_fail(int error, const char *text, ...) __attribute__((format(printf, 2, 
  * the monitor that runs has fewer than @guards of its two kinds of guard on.
  */
 int api_attach(int guards);
+
+/* NULL after api_fail(). */
+jenny_policy *api_compile(struct policy_order *order);
 
 #endif

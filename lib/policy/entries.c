@@ -84,7 +84,8 @@ static void clean(struct spec *spec, char *line)
 			continue;
 		}
 		if (!quoted && (*from == '#' || *from == ';') && (blank || isblank((u8)to[-1]))) {
-			if (blank || !from[1] || isblank((u8)from[1]))
+			if (blank || !from[1] || isblank((u8)from[1]) ||
+			    starts_with(from + 1, NO_BREAK_SPACE))
 				break;
 			spec_fail(
 				spec,

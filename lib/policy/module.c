@@ -6,7 +6,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "monitor/parts.h"
 #include "policy/jail.h"
 #include "policy/module.h"
 #include "policy/settings.h"
@@ -117,12 +116,11 @@ static void work(struct spec *spec, void *data)
 		enter(spec, order->environment);
 	if (*job->scratch.path)
 		remove_after_exit(spec, &job->scratch);
-	order->size = part_room(policy->size);
-	order->parts =
-		mmap(NULL, order->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (order->parts == MAP_FAILED)
+	order->compiled = mmap(NULL, policy->size, PROT_READ | PROT_WRITE,
+			       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (order->compiled == MAP_FAILED)
 		spec_fail(spec, "out of memory");
-	part_put(order->parts, PART_POLICY, policy, policy->size);
+	memcpy(order->compiled, policy, policy->size);
 }
 
 __attribute__((visibility("default"))) policy_module_function jenny_policy_module_1;
@@ -133,7 +131,7 @@ int jenny_policy_module_1(struct policy_order *order)
 	struct job job = { .order = order };
 	int error;
 
-	if (!environ)
+	if (order->purpose == FOR_PRELOAD)
 		environ = order->environment;
 	error = spec_try(&spec, work, &job);
 	if (error) {

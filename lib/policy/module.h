@@ -19,9 +19,8 @@ struct policy_order {
 	char **environment;
 	bool say_denials;
 
-	/* The answer: anonymous memory that holds a list of parts, or why there is none. */
-	void *parts;
-	size_t size;
+	/* The answer: a struct policy in a mapping of its size, or why there is none. */
+	void *compiled;
 	char error[1024];
 };
 

@@ -49,6 +49,16 @@ static void set_each(struct spec *spec, const struct setting *setting, const cha
 	} while (*at);
 }
 
+/* Some tools put every value in quotes. No rule on calls is only a string. */
+static const char *unwrap(struct spec *spec, const char *value)
+{
+	size_t length = strlen(value);
+
+	if (*value != '"' || strchr(value + 1, '"') != value + length - 1)
+		return value;
+	return spec_copy(spec, value + 1, length - 2);
+}
+
 static void on_entry(struct spec *spec, const char *key, const char *value, void *data)
 {
 	const struct file *file = data;
@@ -60,8 +70,8 @@ static void on_entry(struct spec *spec, const char *key, const char *value, void
 	else if (setting)
 		spec_fail(spec, "%s belongs in the section [%s]", key, setting->section);
 	else if (!file->section)
-		calls_add_rules(spec, &file->calls, key, value);
-	else if (!general || !calls_set_general(spec, key, value))
+		calls_add_rules(spec, &file->calls, key, unwrap(spec, value));
+	else if (!general || !calls_set_general(spec, key, unwrap(spec, value)))
 		spec_fail(spec, "%.*s is not a key here; jenny run --help lists the names", SHOWN,
 			  key);
 }

@@ -36,9 +36,11 @@ static void set_deny(struct spec *spec, const struct setting *setting, const cha
 	bool is_name = (!slash || (slash > value && !slash[1])) && *value != '~' &&
 		       strspn(value, "./") != strlen(value);
 
-	if (strpbrk(value, "{}") && !strchr(value, '\\'))
-		spec_fail(spec, "%.*s: a glob has no {}; give each form its own rule", SHOWN,
-			  value);
+	if ((strpbrk(value, "{}") || strstr(value, ", ")) && !strchr(value, '\\'))
+		spec_fail(
+			spec,
+			"%.*s: one glob has no {} and no list; give each its own rule, or put \\ before the sign",
+			SHOWN, value);
 	if (*value == '!' || *value == '$' || strstr(value, "/$"))
 		spec_fail(
 			spec,

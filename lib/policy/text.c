@@ -92,6 +92,11 @@ static const char *bare_item(struct spec *spec, const char **at)
 	for (end = *at; end > start && (end[-1] == ' ' || end[-1] == '\t');)
 		end--;
 	item = spec_copy(spec, start, end - start);
+	if (strstr(item, " = "))
+		spec_fail(
+			spec,
+			"%.*s: is this a key that is misspelt? If it is a value, put it in double quotes",
+			SHOWN, item);
 	if (has_false_quotes(item))
 		spec_fail(spec, "%.*s: put the whole value in plain double quotes", SHOWN, item);
 	return item;
