@@ -25,7 +25,7 @@ include scripts/lint.mk
 all: $(BUILD)/libjenny.so
 
 test:
-	@$(PACKAGES) build test workloads vm
+	@$(PACKAGES) build test libraries workloads vm
 	@$(MAKE) $(PARALLEL) all test-programs $(TEST_MODULE)
 	@scripts/run-tests $(TEST_MODULE) $(TEST_PROGRAMS)
 

@@ -1,20 +1,21 @@
 # `make bench`, or `make bench ROWS='getppid start'` for the rows whose names hold one of the words.
 
 # A probe is a table of operations, linked with the driver in probe.c.
-BENCH_PROBES := $(addprefix $(BUILD)/bench/,syscalls floors domains)
+BENCH_PROBES := $(addprefix $(BUILD)/bench/,syscalls floors domains libraries)
 BENCH_TOOLS := $(addprefix $(BUILD)/bench/,spawn count resident)
 
 .PHONY: bench bench-programs
 bench:
-	@$(PACKAGES) build workloads bench vm-if-needed
+	@$(PACKAGES) build libraries workloads bench vm-if-needed
 	@$(MAKE) $(PARALLEL) all bench-programs
 	@/usr/bin/python3 -B bench/run.py --build $(BUILD) --json $(BUILD)/bench.json $(ROWS)
 
 bench-programs: $(BENCH_PROBES) $(BENCH_TOOLS)
 
 $(BENCH_PROBES): bench/probe.c
-$(BUILD)/bench/domains: $(BUILD)/libjenny.so
-$(BUILD)/bench/domains: private LDLIBS += -L$(BUILD) -ljenny -Wl,-z,now,-rpath,'$$ORIGIN:$$ORIGIN/..'
+$(BUILD)/bench/domains $(BUILD)/bench/libraries: $(BUILD)/libjenny.so
+$(BUILD)/bench/domains $(BUILD)/bench/libraries: private LDLIBS += \
+	-L$(BUILD) -ljenny -Wl,-z,now,-rpath,'$$ORIGIN:$$ORIGIN/..'
 $(BENCH_PROBES) $(BENCH_TOOLS): $(BUILD)/%: %.c $(wildcard bench/*.h)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(COMMON_FLAGS) $(filter %.c,$^) -o $@ $(LDLIBS) -pthread

@@ -97,6 +97,16 @@ def dcall_count(what: str, target: float) -> Row:
     return Row(f"dcall: {what}", figure, floor, target, "floor", unit="", score=FIGURE)
 
 
+def library(name: str) -> Sampler:
+    return operation("MECHANISM=dispatch", "libraries", name)
+
+
+def library_count(what: str, target: float) -> Row:
+    figure = count("MECHANISM=dispatch", "libraries", "empty", what)
+    floor = count(NATIVE, "floors", "wrpkru-fs", what)
+    return Row(f"library: {what}", figure, floor, target, "floor", unit="", score=FIGURE)
+
+
 def filter_cost(stage: Stage) -> float:
     return api("filtered")(stage) - api("unfiltered")(stage)
 
@@ -145,6 +155,14 @@ ROWS = [
     Row("filter: denied getppid", api("denied"), api("unfiltered"), against="allowed"),
     two_threads("isolated"),
     two_threads("filtered"),
+    Row("library: call", library("empty"), operation(NATIVE, "floors", "wrpkru-fs"), 1.3, "floor"),
+    Row("library: call, to a process", library("empty"), library("process"), against="futex"),
+    library_count("instructions", 170),
+    library_count("wrpkru", 4),
+    Row("library: zlib, 4 KB", library("zlib"), library("zlib-native"), 1.02),
+    Row("library: Mbed TLS, 16 KB", library("mbedtls"), library("mbedtls-native"), 1.02),
+    Row("library: open", library("open"), library("empty"), 3e6, "call", score=FIGURE),
+    Row("library: reset", library("reset"), library("open"), 0.2, "open"),
     application("zip -r", 1.03, "tree", 5000, "zip -qr - tree"),
     application("openssl dgst", 1.03, "signing", 65536, "openssl dgst -sha512 -sign key.pem text"),
     application(

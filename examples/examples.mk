@@ -17,3 +17,8 @@ $(BUILD)/examples/%: examples/%.c $(BUILD)/libjenny.so $(wildcard include/*)
 $(BUILD)/examples/%: examples/%.cpp $(BUILD)/libjenny.so $(wildcard include/*)
 	@mkdir -p $(@D)
 	$(CXX) $(CFLAGS) $(CXX_FLAGS) $< -o $@ $(LDLIBS) $(LINK_JENNY)
+
+$(BUILD)/examples/vault: $(BUILD)/examples/libkeeper.so
+$(BUILD)/examples/libkeeper.so: examples/keeper/keeper.c examples/keeper/keeper.h
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(COMMON_FLAGS) -fPIC -shared $< -o $@ -lmbedcrypto

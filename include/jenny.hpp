@@ -22,8 +22,8 @@ namespace jenny
 class error : public std::system_error
 {
       public:
-	explicit error(int number = errno)
-	    : std::system_error(number, std::generic_category(), jenny_error())
+	explicit error(int number = errno, const char *why = nullptr)
+	    : std::system_error(number, std::generic_category(), why ? why : jenny_error())
 	{
 	}
 };
@@ -275,5 +275,7 @@ class key : public detail::handle<jenny_key_free>
 };
 
 } // namespace jenny
+
+#include "jenny_lib.hpp"
 
 #endif

@@ -95,7 +95,7 @@ JENNY_API int jenny_plugin_init(void);
 	_Generic(&(name), __typeof__(result)(*)(__VA_ARGS__) : JENNY_SIGNATURE(result, __VA_ARGS__))
 #define JENNY_IS_(type, other) __builtin_types_compatible_p(type, other)
 #define JENNY_VALUE_(type)                                                                         \
-	__builtin_choose_expr(JENNY_IS_(type, void), 0, ((__typeof__(type)(*)(void))0)())
+	(*__builtin_choose_expr(JENNY_IS_(type, void), (int *)0, (__typeof__(type) *)0))
 #define JENNY_LETTER_(type)                                                                        \
 	JENNY_PICK_(type, __builtin_classify_type(JENNY_VALUE_(type)),                             \
 		    sizeof(__typeof__(JENNY_VALUE_(type))))

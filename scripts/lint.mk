@@ -13,7 +13,7 @@ $(filter %.cpp.ok,$(TIDIED)): TIDY_FLAGS = $(CXX_FLAGS) -Wno-missing-field-initi
 
 .PHONY: lint lint-format lint-tidy lint-shell lint-python format
 lint:
-	@$(PACKAGES) build test lint vm
+	@$(PACKAGES) build test libraries lint vm
 	@$(MAKE) $(PARALLEL) --keep-going --output-sync lint-format lint-shell lint-python \
 		lint-kmod lint-tidy
 	@echo "lint: no findings"
