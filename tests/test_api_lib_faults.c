@@ -1,7 +1,8 @@
 /* Sandboxed libraries: what a hostile one cannot do, and what follows a failure. */
-#include <dirent.h>
+#include <limits.h>
 #include <linux/futex.h>
 #include <math.h>
+#include <sys/sendfile.h>
 
 #include "domain/request.h"
 #include "gate/layout.h"
@@ -162,17 +163,17 @@ static void time_runs_out_in_a_child(void)
 
 static void time_runs_out(void)
 {
-	lib = open_guest(OPTIONS(.time_limit_ms = getenv("JENNY_TEST_VM") ? 2000 : 100));
+	lib = open_guest(OPTIONS(.time_limit_ms = getenv("JENNY_TEST_VM") ? 2000 : 200));
 	time_runs_out_in_a_child();
 	CHECK_FAILURE(lib, "ms at libguest.so+0x");
 	CHECK_EQ(jenny_lib_reset(lib), 0);
 	CHECK_ERRNO(SYMBOL(lib, misbehave, "l(ip)")(SLEEP, NULL), ETIMEDOUT);
 	CHECK_EQ(jenny_lib_reset(lib), 0);
-	CHECK_EQ(SYMBOL(lib, call, "l(pl)")(CALLBACK(lib, dawdle), 150000), 1);
+	CHECK_EQ(SYMBOL(lib, call, "l(pl)")(CALLBACK(lib, dawdle), 300000), 1);
 	/* The limit is for each call, however closely they follow one another. */
 	flag = jenny_calloc(lib, 2, sizeof(long));
 	flag[1] = 5000000;
-	for (int i = 0; i < 30; i++)
+	for (int i = 0; i < 60; i++)
 		CHECK_EQ(guest_syscall(lib, SYS_nanosleep, (long)flag, 0, 0), 0);
 	CHECK_EQ(in_child(time_runs_out_in_a_child), 0);
 }
@@ -215,6 +216,39 @@ static void a_failure_ends_every_call(void)
 	await_flag(flag);
 	CHECK_EQ(jenny_dlclose(lib), 0);
 	CHECK_EQ(finish(threads[0]), ECANCELED);
+}
+
+static void *call_until_told(void *function)
+{
+	while (!__atomic_load_n(&entered, __ATOMIC_ACQUIRE)) {
+		long result = ((typeof(churn) *)function)(3);
+
+		CHECK(result == 0 || (result == -1 && (errno == ECANCELED || errno == EFAULT)));
+		if (result)
+			usleep(50);
+	}
+	return NULL;
+}
+
+static void resets_race_with_calls(void)
+{
+	pthread_t threads[3];
+
+	lib = open_guest(NULL);
+	typeof(peek) *look = SYMBOL(lib, peek, "l(p)");
+
+	for (size_t i = 0; i < COUNT(threads); i++)
+		threads[i] = begin(call_until_told, SYMBOL(lib, churn, "l(l)"));
+	for (int i = 0; i < (getenv("JENNY_TEST_LONG") ? 3000 : 30); i++) {
+		usleep(i % 7 * 100);
+		CHECK(!jenny_lib_error(lib));
+		CHECK(i % 2 || look(NULL) == -1);
+		CHECK_EQ(jenny_lib_reset(lib), 0);
+	}
+	__atomic_store_n(&entered, 1, __ATOMIC_RELEASE);
+	for (size_t i = 0; i < COUNT(threads); i++)
+		finish(threads[i]);
+	CHECK(!jenny_lib_error(lib));
 }
 
 static void *crash(void *unused)
@@ -291,6 +325,21 @@ static void a_vault_is_closed_to_its_host(void)
 	CHECK_EQ(jenny_dlclose(lib), 0);
 }
 
+static void a_vault_does_not_run_from_its_file(void)
+{
+	int from = open(build_path("tests/fixtures/libguest.so"), O_RDONLY);
+	int copy = open("copy.so", O_RDWR | O_CREAT, 0700);
+
+	CHECK(sendfile(copy, from, NULL, 1 << 24) > 0);
+	CHECK_EQ(jenny_init(NULL), 0);
+	lib = checked(jenny_dlopen("./copy.so", OPTIONS(.flags = JENNY_LIB_VAULT)));
+	typeof(far_away) *far = SYMBOL(lib, far_away, "l()");
+
+	CHECK_EQ(jenny_lib_seal(lib), 0);
+	CHECK_EQ(ftruncate(copy, 0), 0);
+	CHECK_EQ(far(), 9);
+}
+
 struct holdings {
 	long mappings, bytes, descriptors;
 };
@@ -349,9 +398,11 @@ static const struct test_case cases[] = {
 	{ CASE(time_runs_out) },
 	{ CASE(memory_runs_out) },
 	{ CASE(a_failure_ends_every_call) },
+	{ CASE(resets_race_with_calls), .seconds = 200 },
 	{ CASE(a_callback_returns_to_no_failed_library) },
 	{ CASE(a_fork_during_a_call_needs_a_reset) },
 	{ CASE(a_vault_is_closed_to_its_host) },
+	{ CASE(a_vault_does_not_run_from_its_file) },
 	{ CASE(leaks_nothing), .seconds = 200 },
 };
 

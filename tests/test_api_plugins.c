@@ -35,6 +35,7 @@ static void its_memory_is_out_of_reach(void)
 
 static void its_descriptors_are_out_of_reach(void)
 {
+	char path[40];
 	int fd;
 
 	start();
@@ -42,6 +43,8 @@ static void its_descriptors_are_out_of_reach(void)
 	CHECK_ERRNO(write(fd, "x", 1), EBADF);
 	CHECK_ERRNO(close(fd), EBADF);
 	CHECK_EQ(dup2(STDERR_FILENO, fd), -1);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	CHECK_EQ(open(path, O_WRONLY), -1);
 }
 
 static void it_cannot_be_removed(void)

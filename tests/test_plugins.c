@@ -23,6 +23,10 @@ static const struct test_case cases[] = {
 		"JENNY_TRACE=/dev/null " TRACE "xz -0 -T3 --block-size=64k <in | cmp - native\n"
 		"JENNY_TRACE=/dev/null " TRACE
 		"bash -c 'trap \"echo caught\" USR1; kill -USR1 $$; sleep 0.01 & wait' | grep -qx caught") },
+	{ SCRIPT(
+		trace_works_through_jenny_init,
+		"JENNY_TRACE=log FILTER=$BUILD/plugins/trace.so $BUILD/examples/zlib <<<text | gunzip | grep -qx text\n"
+		"grep -q 'libz.so.1' log") },
 	{ SCRIPT(inject_counts_calls,
 		 "JENNY_INJECT=write:ENOSPC:2 " INJECT
 		 "bash -c 'echo a; echo b; echo c' >out 2>err\n"

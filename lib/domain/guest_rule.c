@@ -64,6 +64,9 @@ static const u8 treatments[SYSCALL_COUNT] = {
 	[NR_waitid] = NEVER,
 	[NR_sched_setaffinity] = NEVER,
 	[NR_mseal] = NEVER,
+	[NR_memfd_create] = NEVER,
+	[NR_memfd_secret] = NEVER,
+	[NR_shmget] = NEVER,
 	[NR_shmat] = NEVER,
 	[NR_vmsplice] = NEVER,
 };
@@ -162,7 +165,9 @@ bool guest_before_call(struct call *call, long *result)
 		/* The limit is checked afterwards, so the call itself must take no memory. */
 		if (call->nr == NR_mmap)
 			call->arg[3] &= ~(MAP_POPULATE | MAP_LOCKED);
-		return false;
+		/* A snapshot could not put part of a huge page back. */
+		return call->nr == NR_mmap && (call->arg[3] & MAP_HUGETLB) &&
+		       answer(result, -ENOMEM);
 	case EXIT:
 		return (call->nr == NR_exit_group || !current()->born_in) &&
 		       answer(result, fail(call, GUEST_EXIT, (int)call->arg[0]));

@@ -17,6 +17,9 @@
 
 /* Fewer zero pages than this are quicker to copy than to map anew. */
 #define ZERO_RUN_MIN (4 * PAGE_SIZE)
+/* Every page of it is read, with the map locked. */
+#define WRITABLE_MAX BIT(31)
+#define FLAGS_OF_SURVIVORS (REGION_FIXED | REGION_KEPT | REGION_SEALED)
 
 struct piece {
 	struct piece *next;
@@ -86,32 +89,39 @@ static long keep_range(struct guest *guest, unsigned long start, unsigned long e
 	return error ?: keep(guest, start, end, false);
 }
 
-static bool is_changeable(const struct region *region)
-{
-	return !(region->attr.flags & (REGION_FIXED | REGION_KEPT | REGION_SEALED));
-}
+struct taking {
+	struct guest *guest;
+	size_t writable;
+	long error;
+};
 
 static bool seal_one(struct region *region, void *context)
 {
-	struct domain *domain = context;
+	struct taking *taking = context;
 	struct region copy = *region;
 
-	if (!is_changeable(region))
+	if (copy.attr.flags & FLAGS_OF_SURVIVORS)
 		return false;
 	copy.attr.flags |= REGION_SEALED;
 	map_set(copy.start, copy.end, copy.attr);
-	if ((copy.attr.prot & PROT_WRITE) && keep_range(domain->guest, copy.start, copy.end))
-		domain->guest->first.rsp = 0;
+	if (copy.attr.prot & PROT_WRITE) {
+		taking->writable += copy.end - copy.start;
+		taking->error = taking->writable > WRITABLE_MAX ?
+					-E2BIG :
+					keep_range(taking->guest, copy.start, copy.end);
+	}
 	return true;
 }
 
 long guest_take_snapshot(struct domain *domain)
 {
+	struct taking taking = { .guest = domain->guest };
+
 	lock(&map_lock);
-	while (map_each_owned(domain->id, seal_one, domain))
+	while (!taking.error && map_each_owned(domain->id, seal_one, &taking))
 		;
 	unlock(&map_lock);
-	return domain->guest->first.rsp ? 0 : -ENOMEM;
+	return taking.error;
 }
 
 static long restore(const struct piece *piece, int key)
@@ -144,7 +154,7 @@ long request_guest_reset(struct call *call)
 	visit_end_everywhere(domain);
 	guest_drop_contexts(guest);
 	base_rules_forget_domain(domain->id);
-	pages_unmap_except(domain->id, REGION_FIXED | REGION_KEPT | REGION_SEALED);
+	pages_unmap_except(domain->id, FLAGS_OF_SURVIVORS);
 	lock(&map_lock);
 	for (const struct piece *piece = guest->snapshot; piece && !error; piece = piece->next)
 		error = restore(piece, domain->key);

@@ -195,6 +195,9 @@ long guest_start(struct domain *domain, u64 serial, const struct guest_plan *pla
 		fd_pause();
 	if (result == -ECANCELED)
 		return refuse(ECANCELED, "it failed while it was loading");
+	if (result == -E2BIG)
+		return refuse(ENOMEM,
+			      "the library has over 2 GB of writable memory once it is loaded");
 	if (result == -ENOSPC)
 		return refuse(ENOSPC, "all hardware keys are in use; free a key or a domain");
 	if (is_error(result))
@@ -250,7 +253,8 @@ long guest_find(const struct call *call, struct domain **domain)
 {
 	long error = tree_find((int)call->arg[0], domain);
 
-	if (!error && (!(*domain)->guest || (*domain)->creator != call->domain))
+	if (!error && (!(*domain)->guest || !(*domain)->creator ||
+		       (*domain)->creator->host != call->domain->host))
 		return refuse(EPERM, "only the domain that opened a library can do this");
 	return error;
 }

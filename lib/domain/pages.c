@@ -196,9 +196,9 @@ static bool renew_one(struct region *region, void *context)
 	struct selection *selection = context;
 	struct region_attr attr = region->attr;
 
-	/* Admitted code is a copy already, and a file's text holds no secret. */
+	/* Admitted code is a copy already, or comes from a file that nobody here can change. */
 	if (!is_selected(region, selection) || attr.code == CODE_LIVE ||
-	    (attr.flags & (REGION_SHARED | REGION_TEXT)) ||
+	    (attr.flags & (REGION_SHARED | REGION_STABLE)) ||
 	    ((attr.flags & REGION_FIXED) && !attr.prot))
 		return false;
 	keys_note_change();

@@ -135,8 +135,8 @@ long visit_prepare(struct thread *thread, struct domain *domain)
 
 	if (domain->failed)
 		return -ECANCELED;
-	/* No other domain has TLS for a guest's own thread. */
-	if (thread->born_in && thread->born_in != domain)
+	/* The program has no TLS for a guest's own thread. */
+	if (thread->born_in && !domain->guest)
 		return -EPERM;
 	error = key_wake(domain);
 	if (!error && domain->guest)

@@ -57,7 +57,7 @@ void domain_refresh(struct domain *domain)
 {
 	lock(&map_lock);
 	for (long nr = 0; nr < SYSCALL_COUNT; nr++)
-		domain->fast[nr] = syscall_is_fast(nr, domain) && !filter_watches(domain, nr);
+		domain->fast[nr] = !filter_watches(domain, nr) && syscall_is_fast(nr, domain);
 	unlock(&map_lock);
 	mechanism_filter_calls(domain);
 }

@@ -109,7 +109,7 @@ struct thread {
 	int filtering; /* how many filters are running */
 	int guest_work; /* for guest_attend() */
 	struct domain *failed_guest; /* whose other threads it has yet to tell */
-	struct domain *born_in; /* the guest that started it; it can enter no other domain */
+	struct domain *born_in; /* the guest that started it; it can make no dcall */
 	struct forking *forking;
 	int visits_used;
 	u64 error_owner; /* the serial of the domain that may read it */

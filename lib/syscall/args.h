@@ -109,6 +109,9 @@ struct call_view {
 	int directory[2]; /* what the first and the second path are relative to */
 };
 
+/* Whether any other call may be shown as @nr. */
+bool view_is_old(long nr);
+
 /* Whether call @nr may ever be shown as @old. */
 bool view_covers(long old, long nr);
 

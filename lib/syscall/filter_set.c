@@ -68,10 +68,12 @@ bool filter_watches(const struct domain *domain, long nr)
 /* Each store leaves the table right for a thread that reads it meanwhile. */
 static void set_filter(struct filter_table *table, long nr, unsigned long filter)
 {
+	bool is_old = view_is_old(nr);
+
 	for (long each = 0; each < SYSCALL_COUNT; each++) {
 		if (nr == JENNY_ALL_SYSCALLS || each == nr)
 			WRITE_ONCE(table->filter[each], filter);
-		else if (view_covers(nr, each))
+		else if (is_old && view_covers(nr, each))
 			WRITE_ONCE(table->has_old_form[each], true);
 	}
 	if (nr != JENNY_ALL_SYSCALLS) {

@@ -65,6 +65,14 @@ static const struct form {
 	{ NR_clone, NR_fork, "", 0, 0 },
 };
 
+bool view_is_old(long nr)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(forms); i++)
+		if (forms[i].old == nr)
+			return true;
+	return false;
+}
+
 bool view_covers(long old, long nr)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(forms); i++)
