@@ -1,7 +1,7 @@
 # The monitor is a static image with no imports. libjenny.so carries it as data.
 
 MONITOR_DIRS := lib/base lib/gate lib/monitor lib/domain lib/syscall lib/code lib/loader lib/mechanism \
-	filters/base
+	filters/base filters/policy
 MONITOR_SOURCES := $(wildcard $(addsuffix /*.c,$(MONITOR_DIRS)) lib/gate/*.S)
 MONITOR_OBJECTS := $(MONITOR_SOURCES:%=$(BUILD)/monitor/%.o)
 include lib/mechanism/mechanism.mk
@@ -44,3 +44,7 @@ $(BUILD)/api/lib/api/image.c.o: $(BUILD)/monitor.img
 $(BUILD)/libjenny.so: $(API_OBJECTS)
 	$(CC) $(LDFLAGS) -shared -Wl,-soname,libjenny.so,-z,initfirst,-z,now,-z,nodelete,-z,defs \
 		$^ -o $@
+
+# Every start copies the image, and these spend their time in the kernel.
+$(addprefix $(BUILD)/monitor/filters/policy/,$(addsuffix .c.o,jail landlock network processes report steps)): \
+	MONITOR_FLAGS += -Os

@@ -415,7 +415,7 @@ long rule_chdir(struct call *call)
 	long result;
 
 	while (fd_lock(call->domain, AT_FDCWD)) {
-		result = enter_if_ordinary(call);
+		result = fd_guards_unowned() ? -EBUSY : enter_if_ordinary(call);
 		current()->args_used = args_used;
 		if (result != -EBUSY)
 			return result;

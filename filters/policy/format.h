@@ -26,7 +26,8 @@
 #define POLICY_LEARN 0x08 /* paths and addresses: report what would be denied, and allow it */
 #define POLICY_LOG 0x10 /* report what is allowed, too */
 #define POLICY_SAY 0x20 /* print each denial on standard error */
-#define POLICY_PER_DOMAIN 0x40 /* map 0 shows HOST/N to domain N, and makes it when needed */
+#define POLICY_PER_DOMAIN 0x40 /* map 0 shows HOST/N to the Nth domain, and makes it when needed   \
+				*/
 #define POLICY_ALL_FLAGS 0x7f
 
 struct policy_table {
@@ -40,7 +41,7 @@ struct policy {
 	u32 report; /* string: the host path of a Unix datagram socket, or "" */
 	u32 semaphore; /* 1 + the id of a System V semaphore of which each new process takes 1 */
 	u32 otherwise; /* the step for calls that have none, under either form; 0 allows them */
-	u32 unused;
+	u32 stamp; /* the filter's own */
 	struct policy_table strings; /* char */
 	struct policy_table nodes; /* struct policy_node; the three roots at least */
 	struct policy_table slots; /* u32; a power of two, and more than there are nodes */
@@ -253,8 +254,9 @@ enum policy_subject {
 };
 
 #define REPORT_DENIED 0x01 /* under POLICY_LEARN: would have been */
-#define REPORT_MISSING 0x02 /* a denied path that does not exist: noise, unless it is to be made   \
-			     */
+#define REPORT_MISSING                                                                             \
+	0x02 /* a denied path that does not exist: noise, unless it is to be made                  \
+	      */
 #define REPORT_DIRECTORY 0x04 /* a denied path that is one */
 #define REPORT_ENTRY 0x08 /* the call makes, removes or renames this name in its directory */
 

@@ -93,7 +93,8 @@ long request_run(struct call *call)
 	if (guest && !guest->is_plugin && call->nr != REQUEST_guest_park)
 		return -EPERM;
 	if (!READ_ONCE(attached) && !guest && call->nr != REQUEST_plugin &&
-	    call->nr != REQUEST_attach && call->nr != REQUEST_error)
+	    call->nr != REQUEST_attach && call->nr != REQUEST_error &&
+	    call->nr != REQUEST_policy_bind)
 		return refuse(EPERM, "Jenny has not been started; call jenny_init() first");
 	if (runs_unlocked(call->nr))
 		return handlers[call->nr - REQUEST_BASE](call);

@@ -1,5 +1,6 @@
 /* The old program's half of exec: checks the target, and has the kernel execute the stub. */
 #include "loader/exec.h"
+#include "filters/policy/bind.h"
 #include "gate/gate.h"
 #include "loader/exe.h"
 #include "loader/target.h"
@@ -21,28 +22,29 @@ struct exec {
 	struct handover handover;
 };
 
-/* Makes a descriptor through the rules, as the caller, and pins it. */
-static long obtain(struct call *call)
+/* Pins a descriptor that was made through the rules, as the caller. */
+static long obtain(const struct call *call, long fd)
 {
-	long fd = syscall_run(call);
-
 	return fd < 0 ? fd : fd_pin(call->domain, (int)fd) ?: fd;
 }
 
-static long open_at(const struct call *call, int directory, const char *path, int flags)
+static long open_at(const struct call *call, int directory, const char *path, int flags,
+		    enum program_role role)
 {
 	size_t size = strlen(path) + 1;
 	char *copy = call_alloc(size);
-
-	if (!copy)
-		return -ENOMEM;
-	memcpy(copy, path, size);
-	return obtain(&(struct call){
+	struct call open = {
 		.domain = call->domain,
 		.nr = __NR_openat,
 		.arg = { directory, (unsigned long)copy, TARGET_OPEN_FLAGS | flags },
 		.copied = BIT(1),
-	});
+		.judged = { role == PROGRAM_NAMED ? call->judged[0] : NULL },
+	};
+
+	if (!copy)
+		return -ENOMEM;
+	memcpy(copy, path, size);
+	return obtain(call, policy_open_program(&open, role));
 }
 
 /* The new program has one domain, which would own whatever stays open. */
@@ -62,29 +64,30 @@ static long past_stub(const struct call *call, long fd)
 	if (fd < 0 || !exe_is_stub((int)fd))
 		return fd;
 	fd_release((int)fd);
-	return open_at(call, AT_FDCWD, "/proc/self/exe", 0);
+	return open_at(call, AT_FDCWD, "/proc/self/exe", 0, PROGRAM_NEXT);
 }
 
 static long open_named(const struct target *target, const char *path)
 {
-	return past_stub(target->context, open_at(target->context, AT_FDCWD, path, 0));
+	enum program_role role = path == target->interpreter_path ? PROGRAM_LOADER : PROGRAM_NEXT;
+
+	return past_stub(target->context, open_at(target->context, AT_FDCWD, path, 0, role));
 }
 
 static long open_again(const struct call *call, int fd)
 {
 	long flags = sys(fcntl, fd, F_GETFL);
 	char path[sizeof("/proc/thread-self/fd/2147483647")];
+	struct call duplicate = { .domain = call->domain,
+				  .nr = __NR_fcntl,
+				  .arg = { fd, F_DUPFD_CLOEXEC } };
 
 	if (fd == AT_FDCWD)
 		return -EACCES;
-	if (flags < 0 || !(flags & O_PATH))
-		return obtain(&(struct call){
-			.domain = call->domain,
-			.nr = __NR_fcntl,
-			.arg = { fd, F_DUPFD_CLOEXEC },
-		});
+	if (flags < 0 || (!(flags & O_PATH) && !policy_binds(call->domain)))
+		return obtain(call, syscall_run(&duplicate));
 	format(path, sizeof(path), "/proc/thread-self/fd/%d", fd);
-	return open_at(call, AT_FDCWD, path, 0);
+	return open_at(call, AT_FDCWD, path, 0, PROGRAM_NAMED);
 }
 
 /* Also gives the file the name that the kernel would. */
@@ -102,7 +105,7 @@ static long open_first(struct exec *exec, const char *path)
 	if (!*path && (exec->flags & AT_EMPTY_PATH))
 		return open_again(exec->call, directory);
 	return open_at(exec->call, directory, path,
-		       exec->flags & AT_SYMLINK_NOFOLLOW ? O_NOFOLLOW : 0);
+		       exec->flags & AT_SYMLINK_NOFOLLOW ? O_NOFOLLOW : 0, PROGRAM_NAMED);
 }
 
 static long count_arguments(const struct exec *exec)

@@ -4,6 +4,7 @@
 
 #include "domain/guest.h"
 #include "domain/visit.h"
+#include "filters/policy/bind.h"
 #include "gate/gate.h"
 #include "loader/exec.h"
 #include "mechanism/mechanism.h"
@@ -43,6 +44,8 @@ static void enter_child(const struct birth *birth)
 {
 	struct thread *thread = current();
 
+	if (!(birth->flags & CLONE_THREAD))
+		policy_enter_process(&birth->call);
 	signal_restore_mask();
 	thread->regs.rax = 0;
 	thread->regs.rsp = birth->stack ?: thread->regs.rsp;

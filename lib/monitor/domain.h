@@ -17,6 +17,7 @@ struct domain {
 	/* Calls that the gate passes to the kernel with no rule and no filter. */
 	u8 fast[SYSCALL_COUNT];
 	bool closed; /* no thread may enter without domains_lock */
+	bool has_storage; /* its directory under localstorage has been made */
 	int key; /* the hardware key that its own pages carry */
 	u32 granted; /* the PKRU bits that gifts of keys clear */
 	unsigned int flags;

@@ -39,6 +39,18 @@ struct fd_table {
 /* Keeps a domain from gaining a number between fork()'s copies of descriptors and of memory. */
 static DEFINE_LOCK(owner_lock, 7);
 
+static bool guards_unowned;
+
+void fd_guard_unowned(void)
+{
+	WRITE_ONCE(guards_unowned, true);
+}
+
+bool fd_guards_unowned(void)
+{
+	return READ_ONCE(guards_unowned);
+}
+
 static int chunk_of(unsigned int fd)
 {
 	return fd < FIRST_CHUNK ? 0 : 32 - __builtin_clz(fd / FIRST_CHUNK);
@@ -126,6 +138,15 @@ static bool may_use(const struct domain *domain, union slot value)
 {
 	return owns(domain, value) ||
 	       (value.standard && (!domain->guest || domain_governs(domain, root_domain)));
+}
+
+/* Only another thread can be opening a number. */
+static bool may_replace(const struct domain *domain, union slot value)
+{
+	if (domain && !value.owner && fd_guards_unowned() &&
+	    READ_ONCE(current()->process->threads) > 1)
+		return false;
+	return owns(domain, value);
 }
 
 static union slot with_owner(union slot value, const struct domain *domain, int fd)
@@ -395,7 +416,7 @@ long fd_close(const struct domain *domain, int fd)
 	do {
 		old = load_unlocked(slot);
 		/* A pinned number with no owner is the monitor's own. */
-		if (old.closing || !owns(domain, old) || (domain && old.pins && !old.owner))
+		if (old.closing || !may_replace(domain, old) || (domain && old.pins && !old.owner))
 			return -EBADF;
 		new = with_owner(old, NULL, fd);
 		new.closing = true;
@@ -422,7 +443,7 @@ int fd_lock(const struct domain *domain, int fd)
 		return -EBADF;
 	do {
 		old = new = load_unlocked(slot);
-		if (fd != AT_FDCWD && !owns(domain, old))
+		if (fd != AT_FDCWD && !may_replace(domain, old))
 			return old.owner ? -EBADF : -ENOENT;
 		if (old.pins || old.closing ||
 		    (old.uses && !old.standard && old.owner != domain->id + 1))

@@ -49,6 +49,13 @@ void fd_unuse(int fd);
  */
 long fd_hold(long fd);
 
+/*
+ * From now on no thread can close or replace a number that has no owner yet, so fd_hold() gets
+ * the very file that was opened, and a pin on the working directory keeps every chdir() out.
+ */
+void fd_guard_unowned(void);
+bool fd_guards_unowned(void);
+
 /* Unpins and closes what fd_hold() returned. */
 void fd_release(int fd);
 

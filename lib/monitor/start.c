@@ -9,6 +9,7 @@
 #include "code/code.h"
 #include "domain/guest.h"
 #include "filters/base/rules.h"
+#include "filters/policy/bind.h"
 #include "gate/gate.h"
 #include "loader/exe.h"
 #include "loader/launch.h"
@@ -206,6 +207,7 @@ static _Noreturn void enter_program(struct regs regs, u64 mask)
 	if (config.guard_calls)
 		base_rules_init();
 	mechanism_arm();
+	policy_start();
 	thread->signals.mask = mask;
 	thread->signals.kernel_mask_stale = true;
 	thread->regs = regs;

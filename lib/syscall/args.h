@@ -115,6 +115,9 @@ bool view_is_old(long nr);
 /* Whether call @nr may ever be shown as @old. */
 bool view_covers(long old, long nr);
 
+/* Lists those pairs, from @i = 0 until it returns false. */
+bool view_pair(size_t i, long *nr, long *old);
+
 /* Takes a captured call. Returns false, with the call shown as itself, if it has no old form. */
 bool view_make(const struct call *call, struct call_view *view);
 

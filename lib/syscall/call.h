@@ -18,6 +18,8 @@ struct call {
 	u8 copied; /* bit i: arg[i] points at a copy from call_alloc() */
 	bool kernel_writes_copy;
 	const struct loan *loan; /* only while a filter's arguments are copied */
+	/* Where a rule of a policy has found the first and the second path to lead, or NULL. */
+	const char *judged[2];
 };
 
 /* Every policy refusal goes through here. Returns -@error. */

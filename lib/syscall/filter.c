@@ -5,6 +5,7 @@
 #include "syscall/filter.h"
 #include "domain/crossing.h"
 #include "domain/visit.h"
+#include "filters/policy/bind.h"
 #include "include/jenny.h"
 #include "syscall/args.h"
 #include "syscall/engine.h"
@@ -66,7 +67,7 @@ static long run_from(const struct call *call, struct position at, u8 must_stay_p
 
 long filter_run(struct call *call, const struct filter_set *set)
 {
-	return set ? run_from(call, (struct position){ .set = set }, 0) : syscall_run(call);
+	return set ? run_from(call, (struct position){ .set = set }, 0) : policy_run(call);
 }
 
 /* Where the filter sees what lies at @address, if that is one of the copies. */
@@ -353,7 +354,7 @@ static long pass(struct passage *passage, struct position at)
 			return run_function(&showing, set);
 		}
 	}
-	return syscall_run(&passage->call);
+	return policy_run(&passage->call);
 }
 
 long request_impersonate(struct call *call)

@@ -21,12 +21,13 @@ struct filter_set {
 		bool named[SYSCALL_COUNT]; /* set for this number, and not with all the others */
 		bool has_old_form[SYSCALL_COUNT]; /* a named filter on an old call may apply */
 	} * table; /* NULL while it is empty */
+	struct jail *jails; /* policies, the newest first */
 };
 
-/* Takes @call through @set and the sets after it, and then through the base rules. */
+/* Takes @call through @set and the sets after it, then through the policies and base rules. */
 long filter_run(struct call *call, const struct filter_set *set);
 
-/* Whether any filter that binds @domain must see call @nr. */
+/* Whether any filter or policy that binds @domain must see call @nr. */
 bool filter_watches(const struct domain *domain, long nr);
 
 /* These need domains_lock. */

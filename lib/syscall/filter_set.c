@@ -1,6 +1,7 @@
 /* Installing filters. */
 #include "domain/request.h"
 #include "domain/tree.h"
+#include "filters/policy/bind.h"
 #include "include/jenny.h"
 #include "monitor/memory.h"
 #include "syscall/args.h"
@@ -31,6 +32,7 @@ long filter_hand_over(struct domain *domain, struct domain *heir)
 		return -ENOMEM;
 	*kept = *first;
 	kept->users = 1;
+	kept->jails = NULL;
 	first->next = kept;
 	first->installer = heir;
 	first->serial = heir->serial;
@@ -42,6 +44,7 @@ void filter_drop_sets(struct domain *domain)
 {
 	for (struct filter_set *set = domain->filters, *next; set && !--set->users; set = next) {
 		next = set->next;
+		policy_free(set->jails);
 		heap_free(set->table, sizeof(*set->table));
 		heap_free(set, sizeof(*set));
 	}
@@ -62,7 +65,7 @@ bool filter_watches(const struct domain *domain, long nr)
 	for (const struct filter_set *set = domain->filters; set; set = set->next)
 		if (set->table && (set->table->filter[nr] || set->table->has_old_form[nr]))
 			return true;
-	return false;
+	return policy_watches(domain, nr);
 }
 
 /* Each store leaves the table right for a thread that reads it meanwhile. */

@@ -81,6 +81,15 @@ bool view_covers(long old, long nr)
 	return old == nr;
 }
 
+bool view_pair(size_t i, long *nr, long *old)
+{
+	if (i >= ARRAY_SIZE(forms))
+		return false;
+	*nr = forms[i].nr;
+	*old = forms[i].old;
+	return true;
+}
+
 static bool form_matches(const struct form *form, const struct call *call)
 {
 	const char *path = (const char *)call->arg[1];

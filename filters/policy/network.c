@@ -1,0 +1,615 @@
+/* Sockets. An address is judged in its copy, and for the very socket that then gets it. */
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include "filters/policy/caller.h"
+#include "filters/policy/walk.h"
+#include "monitor/fd.h"
+#include "syscall/args.h"
+
+#define FIREWALL_OPTIONS 64 /* and up, for IPv4; this and the next for IPv6 */
+#define PATH_START offsetof(struct sockaddr_un, sun_path)
+
+union address {
+	sa_family_t family;
+	struct sockaddr_in in;
+	struct sockaddr_in6 in6;
+	struct sockaddr_un un;
+	struct sockaddr_storage storage;
+};
+
+struct endpoint {
+	u8 address[16];
+	u16 port;
+};
+
+/* A call with an address, whose first argument has become a local descriptor. */
+struct job {
+	const struct query *query;
+	struct call call;
+	struct msghdr *header;
+	union address *address; /* a new copy */
+	socklen_t size;
+};
+
+/* Datagrams have come from these, so they may be answered. */
+static struct endpoint heard[256];
+
+/* The kernel knows a socket with a path by the way that led the filter to its directory. */
+static struct bound_name {
+	u64 inode;
+	struct sockaddr_un name;
+} bound_names[64];
+
+static bool has_use(const struct jail *jail, u8 use)
+{
+	for (u32 i = 0; i < jail->policy->addresses.count; i++)
+		if (jail->addresses[i].use == use)
+			return true;
+	return false;
+}
+
+void network_watch(struct jail *jail)
+{
+	static const u16 with_paths[] = { NR_connect, NR_bind,	   NR_sendto,
+					  NR_sendmsg, NR_sendmmsg, NR_getsockname };
+	static const u16 others[] = { NR_socket, NR_socketpair, NR_listen,
+				      NR_accept, NR_accept4,	NR_setsockopt };
+	u32 flags = jail->policy->flags;
+
+	if ((flags & (POLICY_NETWORK | POLICY_PROCESSES)) || (jail->watches[NR_open] & WATCH_FILES))
+		for (size_t i = 0; i < ARRAY_SIZE(with_paths); i++)
+			jail->watches[with_paths[i]] |= WATCH_NETWORK;
+	if (!(flags & POLICY_NETWORK))
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		jail->watches[others[i]] |= WATCH_NETWORK;
+	if ((flags & POLICY_LEARN) || has_use(jail, USE_BIND_UDP)) {
+		jail->watches[NR_recvfrom] |= WATCH_NETWORK;
+		jail->watches[NR_recvmsg] |= WATCH_NETWORK;
+		jail->watches[NR_recvmmsg] |= WATCH_NETWORK;
+	}
+}
+
+/* How many rules come before @key, or equal it. */
+static u32 rank(const struct jail *jail, const struct policy_address *key)
+{
+	u32 low = 0, high = jail->policy->addresses.count;
+
+	while (low < high) {
+		u32 middle = low + (high - low) / 2;
+
+		if (policy_address_order(&jail->addresses[middle], key) <= 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Two binary searches for each length of prefix that is in use. */
+static bool is_listed(const struct jail *jail, u8 use, const struct endpoint *end)
+{
+	for (int prefix = 128; prefix >= 0; prefix--) {
+		struct policy_address key = { .use = use, .prefix = prefix, .first_port = 0xffff };
+		const struct policy_address *rule;
+		u32 count;
+
+		memset(key.address, 0xff, sizeof(key.address));
+		count = rank(jail, &key);
+		if (!count || jail->addresses[count - 1].use != use)
+			return false;
+		prefix = key.prefix = min(jail->addresses[count - 1].prefix, prefix);
+		for (int i = 0; i < 16; i++)
+			key.address[i] =
+				end->address[i] & (0xff00 >> min(max(prefix - 8 * i, 0), 8));
+		key.first_port = end->port;
+		count = rank(jail, &key);
+		rule = &jail->addresses[count ? count - 1 : 0];
+		if (count && !memcmp(rule, &key, offsetof(struct policy_address, first_port)) &&
+		    end->port <= rule->last_port)
+			return true;
+	}
+	return false;
+}
+
+/* False if it is no whole IP address. */
+static bool take_endpoint(const union address *address, socklen_t size, struct endpoint *end)
+{
+	*end = (struct endpoint){ .address = { [10] = 0xff, [11] = 0xff } };
+	if (size >= sizeof(address->in) && address->family == AF_INET)
+		memcpy(end->address + 12, &address->in.sin_addr, 4);
+	else if (size >= offsetof(struct sockaddr_in6, sin6_scope_id) &&
+		 address->family == AF_INET6)
+		memcpy(end->address, &address->in6.sin6_addr, 16);
+	else
+		return false;
+	end->port = __builtin_bswap16(address->in.sin_port);
+	return true;
+}
+
+static bool own_endpoint(long fd, struct endpoint *end)
+{
+	union address address;
+	socklen_t size = sizeof(address);
+
+	return !sys(getsockname, fd, &address, &size) && take_endpoint(&address, size, end);
+}
+
+static long socket_option(long fd, int option)
+{
+	socklen_t size = sizeof(int);
+	int value = 0;
+
+	return sys(getsockopt, fd, SOL_SOCKET, option, &value, &size) ?: value;
+}
+
+static struct endpoint *heard_slot(const struct endpoint *peer)
+{
+	return &heard[policy_hash(0, 0, (const char *)peer, sizeof(*peer)) % ARRAY_SIZE(heard)];
+}
+
+static bool is_answer(const struct jail *jail, long fd, struct endpoint peer)
+{
+	struct endpoint own;
+
+	if (memcmp(heard_slot(&peer), &peer, sizeof(peer)) != 0 || !own_endpoint(fd, &own))
+		return false;
+	peer.port = own.port;
+	return (jail->policy->flags & POLICY_LEARN) || is_listed(jail, USE_ACCEPT, &peer);
+}
+
+static bool allows(const struct jail *jail, const struct call *call, u8 use, struct endpoint end)
+{
+	if (is_listed(jail, use, &end) || (use == USE_BIND_UDP && !end.port))
+		return true;
+	if (use == USE_CONNECT_UDP)
+		return is_answer(jail, (long)call->arg[0], end);
+	/* The kernel has chosen the port, as a rule on port 0 lets it. */
+	end.port = 0;
+	return call->nr == NR_listen && is_listed(jail, use, &end);
+}
+
+static long require(const struct job *job, u8 use, const struct endpoint *end)
+{
+	struct policy_report report = { .subject = SUBJECT_ADDRESS,
+					.detail = use,
+					.port = end->port };
+
+	memcpy(report.address, end->address, sizeof(report.address));
+	for (int level = 0; level < job->query->count; level++) {
+		const struct jail *jail = job->query->jails[level];
+
+		if (!(jail->policy->flags & POLICY_NETWORK))
+			continue;
+		report.flags = allows(jail, &job->call, use, *end) ? 0 : REPORT_DENIED;
+		report_send(job->query, level, &report, "");
+		if (report.flags && !(jail->policy->flags & POLICY_LEARN))
+			return deny(&job->call, EACCES, "the policy does not list the address");
+	}
+	return 0;
+}
+
+static long send_on(struct job *job)
+{
+	int i = job->call.nr == NR_sendto ? 4 : 1;
+
+	if (job->header) {
+		job->header->msg_name = job->address;
+		job->header->msg_namelen = job->size;
+	} else {
+		job->call.arg[i] = (unsigned long)job->address;
+		job->call.arg[i + 1] = job->size;
+	}
+	return caller_act(&job->call);
+}
+
+/* As a destination, the any-address means this host. */
+static void name_loopback(union address *address)
+{
+	static const u8 zeros[16], mapped[16] = { [10] = 0xff, [11] = 0xff };
+	u8 *bytes = address->in6.sin6_addr.s6_addr;
+
+	if (address->family == AF_INET && !address->in.sin_addr.s_addr)
+		address->in.sin_addr.s_addr = __builtin_bswap32(INADDR_LOOPBACK);
+	if (address->family != AF_INET6)
+		return;
+	if (!memcmp(bytes, mapped, 16))
+		bytes[12] = 127;
+	else if (memcmp(bytes, zeros, 16) != 0)
+		return;
+	bytes[15] = 1;
+}
+
+/* These can send a packet to another host than the one in its address. */
+static bool is_route(int level, int option)
+{
+	if (level == IPPROTO_IP)
+		return option == IP_OPTIONS || option == IP_RETOPTS;
+	return level == IPPROTO_IPV6 &&
+	       (option == IPV6_RTHDR || option == IPV6_2292RTHDR || option == IPV6_2292PKTOPTIONS);
+}
+
+static bool carries_route(const struct msghdr *header)
+{
+	for (size_t at = 0; at + sizeof(struct cmsghdr) <= header->msg_controllen;) {
+		const struct cmsghdr *part = (const void *)((const char *)header->msg_control + at);
+
+		if (is_route(part->cmsg_level, part->cmsg_type))
+			return true;
+		if (part->cmsg_len < sizeof(*part) || part->cmsg_len > header->msg_controllen)
+			break;
+		at += CMSG_ALIGN(part->cmsg_len);
+	}
+	return false;
+}
+
+static long refuse_route(const struct query *query)
+{
+	return report_refusal(query, POLICY_NETWORK, EPERM,
+			      "a change of routes or of the firewall");
+}
+
+static long use_ip(struct job *job)
+{
+	long type = socket_option((long)job->call.arg[0], SO_TYPE);
+	bool binds = job->call.nr == NR_bind;
+	struct endpoint end;
+
+	if (type < 0)
+		return type;
+	if (!binds)
+		name_loopback(job->address);
+	if (!take_endpoint(job->address, job->size, &end))
+		return -EINVAL;
+	return require(job, (binds ? USE_BIND_TCP : USE_CONNECT_TCP) + (type != SOCK_STREAM), &end) ?:
+		       send_on(job);
+}
+
+static long act_connect(struct walk *walk, void *data)
+{
+	struct job *job = data;
+	long fd = walk_require(walk, RIGHT_CONNECT, false) ?: walk_open(walk), result;
+
+	if (fd < 0)
+		return fd;
+	walk_let_go(walk);
+	job->size = PATH_START + local_path(job->address->un.sun_path, (int)fd) + 1;
+	result = send_on(job);
+	fd_release((int)fd);
+	return result;
+}
+
+static struct bound_name *name_slot(long fd, u64 *inode)
+{
+	struct stat file = { 0 };
+
+	sys(fstat, fd, &file);
+	*inode = file.st_ino;
+	return &bound_names[file.st_ino % ARRAY_SIZE(bound_names)];
+}
+
+static long act_bind(struct walk *walk, void *data)
+{
+	char name[NAME_MAX + 2], path[LOCAL_PATH_SIZE + sizeof(name)];
+	long fd = walk_require(walk, RIGHT_CHANGE, true) ?: walk_open_parent(walk, name), result;
+	struct job *job = data;
+	size_t length;
+
+	if (fd < 0)
+		return fd;
+	length = local_path(path, (int)fd);
+	path[length++] = '/';
+	length += strlen(path_copy(path + length, name));
+	result = length > sizeof(job->address->un.sun_path) ? -ENAMETOOLONG : 0;
+	if (!result) {
+		memcpy(job->address->un.sun_path, path, length);
+		job->size = PATH_START + length;
+		result = send_on(job);
+	}
+	fd_release((int)fd);
+	return result;
+}
+
+static long use_path(struct job *job)
+{
+	struct bound_name given = { .name = job->address->un }, *slot;
+	char path[sizeof(given.name.sun_path) + 1] = { 0 };
+	bool binds = job->call.nr == NR_bind;
+	struct walk walk;
+	long result;
+
+	memcpy(path, given.name.sun_path, job->size - PATH_START);
+	walk_init(&walk, job->query, AT_FDCWD, path);
+	walk.is_entry = binds;
+	walk.follow = !binds;
+	result = walk_run(&walk, 1, binds ? act_bind : act_connect, job);
+	if (binds && !result) {
+		slot = name_slot((long)job->call.arg[0], &given.inode);
+		*slot = given;
+	}
+	return result;
+}
+
+/* Each jail has abstract names of its own, by a prefix. Returns its length, or 0 if none. */
+static size_t abstract_prefix(const struct query *query, char prefix[16])
+{
+	for (int level = 0; level < query->count; level++)
+		if (query->jails[level]->policy->flags & (POLICY_NETWORK | POLICY_PROCESSES))
+			return format(prefix, 16, "%x/", query->jails[level]->policy->stamp);
+	return 0;
+}
+
+static long use_abstract(struct job *job)
+{
+	char prefix[16], *name = job->address->un.sun_path + 1;
+	size_t length = abstract_prefix(job->query, prefix), size = job->size - PATH_START - 1;
+
+	if (size >= length && !memcmp(name, prefix, length))
+		return send_on(job);
+	job->size += length;
+	if (job->size > sizeof(job->address->un))
+		return -ENAMETOOLONG;
+	memmove(name + length, name, size);
+	memcpy(name, prefix, length);
+	return send_on(job);
+}
+
+static long use_address(struct job *job)
+{
+	sa_family_t family = job->address->family;
+
+	if (family == AF_UNIX && job->size > sizeof(job->address->un))
+		return -EINVAL;
+	/* Sockets of some other families never look at the family of an address. */
+	if (family == AF_UNIX && socket_option((long)job->call.arg[0], SO_DOMAIN) != AF_UNIX)
+		return -EAFNOSUPPORT;
+	if (family == AF_UNIX && job->size > PATH_START)
+		return job->address->un.sun_path[0] ? use_path(job) : use_abstract(job);
+	if (family == AF_UNIX || !(job->query->flags & POLICY_NETWORK) ||
+	    (family == AF_UNSPEC && job->call.nr == NR_connect))
+		return send_on(job);
+	if (family == AF_INET || family == AF_INET6)
+		return use_ip(job);
+	return job->size < sizeof(family) ? -EINVAL : -EAFNOSUPPORT;
+}
+
+/* A duplicate, as a wait must not keep another thread from closing or replacing the caller's. */
+static long hold_socket(const struct call *call)
+{
+	int local;
+	long fd = (int)call->arg[0] < 0 ? -EBADF : caller_borrow(call, (int)call->arg[0], &local);
+
+	if (fd)
+		return fd;
+	fd = socket_option(local, SO_TYPE);
+	if (fd >= 0)
+		fd = fd_hold(sys(fcntl, local, F_DUPFD_CLOEXEC, 0));
+	caller_return(local);
+	return fd;
+}
+
+static long with_socket(struct job *job, long (*run)(struct job *job))
+{
+	long fd = hold_socket(&job->call), result;
+
+	if (fd < 0)
+		return fd;
+	job->call.arg[0] = fd;
+	result = run(job);
+	fd_release((int)fd);
+	return result;
+}
+
+static long run_with_address(struct job *job, const void *address, size_t size)
+{
+	job->address = call_alloc(sizeof(*job->address));
+	if (!job->address)
+		return -ENOMEM;
+	if (!address)
+		return -EFAULT;
+	job->size = min(size, sizeof(*job->address));
+	memcpy(memset(job->address, 0, sizeof(*job->address)), address, job->size);
+	return with_socket(job, use_address);
+}
+
+static long run_message(struct job *job)
+{
+	struct msghdr *header = (struct msghdr *)job->call.arg[1], given;
+	long result;
+
+	if (!header || (job->call.nr == NR_sendmmsg && !job->call.arg[2]))
+		return caller_continue(&job->call);
+	if ((job->query->flags & POLICY_NETWORK) && carries_route(header))
+		return refuse_route(job->query);
+	if (!header->msg_name || !header->msg_namelen)
+		return caller_continue(&job->call);
+	if (job->call.nr == NR_sendmmsg)
+		job->call.arg[2] = 1;
+	given = *header;
+	job->header = header;
+	result = run_with_address(job, header->msg_name, header->msg_namelen);
+	*header = given;
+	return result;
+}
+
+/* A socket that has no port gets one here. */
+static long listen_checked(struct job *job)
+{
+	long fd = (long)job->call.arg[0];
+	struct endpoint end;
+
+	if (socket_option(fd, SO_ACCEPTCONN) > 0 || !own_endpoint(fd, &end))
+		return caller_act(&job->call);
+	return require(job, USE_BIND_TCP, &end) ?: caller_act(&job->call);
+}
+
+/* Gives the caller an address as the kernel would. */
+static void put_address(const struct call *call, const void *address, socklen_t size)
+{
+	socklen_t *room = (socklen_t *)call->arg[2];
+
+	if (!call->arg[1] || !room)
+		return;
+	memcpy((void *)call->arg[1], address, min(*room, size));
+	*room = size;
+}
+
+static long accept_checked(struct job *job)
+{
+	struct {
+		union address address;
+		socklen_t size;
+	} *peer = call_alloc(sizeof(*peer));
+	int flags = job->call.nr == NR_accept4 ? (int)job->call.arg[3] : 0;
+
+	while (peer) {
+		struct call call = {
+			.domain = job->call.domain,
+			.nr = NR_accept4,
+			.arg = { job->call.arg[0], (unsigned long)&peer->address,
+				 (unsigned long)&peer->size, flags | SOCK_CLOEXEC },
+			.copied = BIT(1) | BIT(2),
+			.kernel_writes_copy = true,
+		};
+		struct endpoint end, own;
+		long fd;
+
+		peer->size = sizeof(peer->address);
+		fd = fd_hold(caller_act(&call));
+		if (fd < 0)
+			return fd;
+		if (take_endpoint(&peer->address, peer->size, &end)) {
+			end.port = own_endpoint(fd, &own) ? own.port : 0;
+			if (require(job, USE_ACCEPT, &end)) {
+				fd_release((int)fd);
+				continue;
+			}
+		}
+		put_address(&job->call, &peer->address, peer->size);
+		return caller_give(&job->call, (int)fd, flags & SOCK_CLOEXEC);
+	}
+	return -ENOMEM;
+}
+
+/* Shows the name that the socket was given. */
+static long name_socket(struct job *job)
+{
+	union address address = { 0 };
+	socklen_t size = sizeof(address);
+	long fd = (long)job->call.arg[0], error = sys(getsockname, fd, &address, &size);
+	char prefix[16], *path = address.un.sun_path;
+	size_t length = abstract_prefix(job->query, prefix);
+	const struct bound_name *bound;
+	u64 inode;
+
+	if (error || !job->call.arg[1])
+		return error ?: -EFAULT;
+	if (address.family == AF_UNIX && path[0]) {
+		bound = name_slot(fd, &inode);
+		if (bound->inode == inode) {
+			address.un = bound->name;
+			size = PATH_START + strlen(path) + 1;
+		}
+	} else if (address.family == AF_UNIX && !memcmp(path + 1, prefix, length)) {
+		size -= length;
+		memmove(path + 1, path + 1 + length, size - PATH_START);
+	}
+	put_address(&job->call, &address, size);
+	return 0;
+}
+
+static long receive(struct call *call)
+{
+	const struct msghdr *header = call->nr == NR_recvfrom ? NULL : (const void *)call->arg[1];
+	const socklen_t *size = header ? &header->msg_namelen : (const void *)call->arg[5];
+	const void *address = header ? header->msg_name : (const void *)call->arg[4];
+	bool has_room = address && size && (header || call->nr == NR_recvfrom) &&
+			(call->nr != NR_recvmmsg || call->arg[2]);
+	socklen_t room = has_room ? *size : 0;
+	long result = caller_continue(call);
+	struct endpoint peer;
+
+	if (result >= 0 && room && *size <= room && take_endpoint(address, *size, &peer))
+		*heard_slot(&peer) = peer;
+	return result;
+}
+
+static long create(const struct query *query)
+{
+	struct call *call = query->call;
+	int family = (int)call->arg[0], type = (int)call->arg[1] & 0xf,
+	    protocol = (int)call->arg[2];
+
+	if (family == AF_UNIX)
+		return caller_continue(call);
+	/* libc asks netlink which families the host has, and does without. */
+	if (family == AF_NETLINK)
+		return deny(call, EAFNOSUPPORT, "the policy allows IP and Unix sockets only");
+	if (family != AF_INET && family != AF_INET6)
+		return report_refusal(query, POLICY_NETWORK, EAFNOSUPPORT,
+				      "a socket that is neither IP nor Unix");
+	if ((type == SOCK_STREAM && (!protocol || protocol == IPPROTO_TCP)) ||
+	    (type == SOCK_DGRAM && (!protocol || protocol == IPPROTO_UDP)))
+		return caller_continue(call);
+	return report_refusal(query, POLICY_NETWORK, EPROTONOSUPPORT,
+			      "an IP socket that is neither TCP nor UDP");
+}
+
+static long set_option(const struct query *query)
+{
+	int level = (int)query->call->arg[1], option = (int)query->call->arg[2];
+
+	if (is_route(level, option) || (level == IPPROTO_IP && option >= FIREWALL_OPTIONS) ||
+	    (level == IPPROTO_IPV6 && (option & ~1) == FIREWALL_OPTIONS))
+		return refuse_route(query);
+	return caller_continue(query->call);
+}
+
+static long run_captured(const struct query *query)
+{
+	struct job job = { .query = query, .call = *query->call };
+	const unsigned long *arg = query->call->arg;
+
+	switch (job.call.nr) {
+	case NR_connect:
+	case NR_bind:
+		return run_with_address(&job, (const void *)arg[1], (u32)arg[2]);
+	case NR_sendto:
+		return (u32)arg[5] ? run_with_address(&job, (const void *)arg[4], (u32)arg[5]) :
+				     caller_continue(&job.call);
+	case NR_sendmsg:
+	case NR_sendmmsg:
+		return run_message(&job);
+	case NR_listen:
+		return with_socket(&job, listen_checked);
+	case NR_accept:
+	case NR_accept4:
+		return with_socket(&job, accept_checked);
+	case NR_getsockname:
+		return with_socket(&job, name_socket);
+	default:
+		return receive(&job.call);
+	}
+}
+
+long network_run(const struct query *query)
+{
+	struct call *call = query->call;
+	bool flat = call->nr == NR_sendto || call->nr == NR_recvfrom;
+	struct args_snapshot snapshot;
+	long error;
+
+	if (call->nr == NR_socket || call->nr == NR_socketpair)
+		return create(query);
+	if (call->nr == NR_setsockopt)
+		return set_option(query);
+	if (flat && !call->arg[4])
+		return caller_continue(call);
+	/* The data stays where it is. */
+	error = args_capture_some(call, &snapshot, flat ? BIT(4) | BIT(5) : BIT(1) | BIT(2));
+	return error ?: args_finish(call, &snapshot, run_captured(query));
+}

@@ -1,0 +1,376 @@
+/* Keeps signals, scheduling, limits and IPC inside the jail. */
+#include <fcntl.h>
+#include <linux/sched.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/sem.h>
+
+#include "filters/policy/caller.h"
+#include "filters/policy/jail.h"
+#include "monitor/fd.h"
+#include "syscall/args.h"
+
+#define ANCESTORS_MAX 256
+#define IOPRIO_OF_PROCESS 1
+#define SET_SOCKET_OWNER 0x8901
+
+/* System V objects that were made here, or before a fork: the kind above the id. */
+static u64 objects[1024];
+
+static int object_arg(long nr)
+{
+	u8 kind = syscall_table[nr].arg[0].kind;
+
+	return kind >= ARG_SHM_ID && kind <= ARG_MSG_ID ? kind : 0;
+}
+
+void processes_watch(struct jail *jail)
+{
+	static const u16 always[] = {
+		NR_shmget,
+		NR_semget,
+		NR_msgget,
+		NR_mq_open,
+		NR_mq_unlink,
+		NR_setrlimit,
+		NR_prlimit64,
+		NR_setpriority,
+		NR_ioprio_set,
+		NR_sched_setparam,
+		NR_sched_setattr,
+		NR_sched_setscheduler,
+		NR_sched_setaffinity,
+		NR_migrate_pages,
+		NR_move_pages,
+		NR_pidfd_open,
+		NR_kill,
+		NR_tkill,
+		NR_rt_sigqueueinfo,
+		NR_rt_tgsigqueueinfo,
+		NR_tgkill,
+		NR_pidfd_send_signal,
+		NR_fcntl,
+		NR_ioctl,
+	};
+
+	if (jail->policy->semaphore) {
+		jail->watches[NR_clone] |= WATCH_PROCESSES;
+		jail->watches[NR_fork] |= WATCH_PROCESSES;
+		jail->watches[NR_vfork] |= WATCH_PROCESSES;
+	}
+	if (!(jail->policy->flags & POLICY_PROCESSES))
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(always); i++)
+		jail->watches[always[i]] |= WATCH_PROCESSES;
+	for (long nr = 0; nr < SYSCALL_COUNT; nr++)
+		if (object_arg(nr))
+			jail->watches[nr] |= WATCH_PROCESSES;
+}
+
+/* A number from a file in /proc that has "@field:\t" lines, or 0. */
+static int read_field(const char *path, const char *field)
+{
+	long fd = fd_hold(sys(open, path, O_RDONLY | O_CLOEXEC));
+	char text[1024] = { 0 };
+
+	if (fd < 0)
+		return 0;
+	sys(pread64, fd, text, sizeof(text) - 1, 0);
+	fd_release((int)fd);
+	for (const char *at = text; (at = strchr(at, '\n'));) {
+		if (starts_with(++at, field)) {
+			at += strlen(field);
+			return (int)parse_number(&at, 10);
+		}
+	}
+	return 0;
+}
+
+static int read_status(int pid, const char *field)
+{
+	char path[32];
+
+	format(path, sizeof(path), "/proc/%d/status", pid);
+	return read_field(path, field);
+}
+
+/* The innermost jail's processes are in all the others too. */
+static const struct jail *innermost(const struct query *query)
+{
+	int level = 0;
+
+	while (!(query->jails[level]->policy->flags & POLICY_PROCESSES))
+		level++;
+	return query->jails[level];
+}
+
+static bool is_scoped(const struct query *query)
+{
+	return innermost(query)->policy->stamp & STAMP_SCOPED;
+}
+
+/* Without Landlock it goes by descent, and an orphan is out of reach. */
+static bool is_inside(const struct query *query, int id)
+{
+	struct caller caller = caller_identify(query->call);
+
+	if (id <= 0 || id == caller.pid || id == caller.tid)
+		return true;
+	if (is_scoped(query))
+		return sys(kill, id, 0) != -EPERM;
+	if (sys(kill, id, 0) == -ESRCH)
+		return true;
+	id = read_status(id, "Tgid:\t");
+	for (int i = 0; id > 0 && i < ANCESTORS_MAX; i++, id = read_status(id, "PPid:\t"))
+		if (id == caller.pid || id == innermost(query)->first_pid)
+			return true;
+	return false;
+}
+
+static long refuse_outside(const struct query *query)
+{
+	return report_refusal(query, POLICY_PROCESSES, EPERM,
+			      "reaching a process outside the jail");
+}
+
+static long run_on(const struct query *query, int id)
+{
+	return is_inside(query, id) ? caller_continue(query->call) : refuse_outside(query);
+}
+
+/* Landlock picks a group's members one by one. Without it, the leader must be inside. */
+static long run_on_group(const struct query *query, int group)
+{
+	if (is_scoped(query) || group <= 0)
+		return caller_continue(query->call);
+	if (sys(kill, group, 0) != -ESRCH)
+		return run_on(query, group);
+	return sys(kill, -group, 0) == -ESRCH ? -ESRCH : refuse_outside(query);
+}
+
+static long run_on_owner(const struct query *query, int id)
+{
+	return id >= 0 ? run_on(query, id) : run_on_group(query, -(long)id);
+}
+
+static long run_kill(const struct query *query)
+{
+	int id = (int)query->call->arg[0];
+
+	if (id == -1 && !is_scoped(query))
+		return refuse_outside(query);
+	return run_on_owner(query, id ?: (int)-sys(getpgid, caller_identify(query->call).pid));
+}
+
+/* A directory in /proc would do as a pidfd too; it has no such line. */
+static long run_on_pidfd(const struct query *query)
+{
+	struct call call = *query->call;
+	char path[48];
+	int local, pid;
+	long result;
+
+	if (is_scoped(query))
+		return caller_continue(query->call);
+	if ((int)call.arg[0] < 0 || caller_borrow(&call, (int)call.arg[0], &local))
+		return -EBADF;
+	format(path, sizeof(path), "/proc/thread-self/fdinfo/%d", local);
+	pid = read_field(path, "Pid:\t");
+	result = pid && !call.arg[3] ? run_on(query, pid) : -ESRCH;
+	caller_return(local);
+	return result;
+}
+
+/* The signals for input and output go to a descriptor's owner. */
+static long run_control(const struct query *query)
+{
+	struct call *call = query->call;
+	bool is_fcntl = call->nr == NR_fcntl;
+	u32 command = call->arg[1];
+	const struct f_owner_ex *owner;
+	long error;
+
+	if (is_fcntl && command == F_SETOWN)
+		return run_on_owner(query, (int)call->arg[2]);
+	if (is_fcntl ? command != F_SETOWN_EX : command != SET_SOCKET_OWNER && command != SIOCSPGRP)
+		return files_run(query);
+	error = args_stabilize(call, 2, is_fcntl ? sizeof(*owner) : sizeof(int));
+	owner = (const struct f_owner_ex *)call->arg[2];
+	if (error || !is_fcntl)
+		return error ?: run_on_owner(query, *(const int *)call->arg[2]);
+	return owner->type == F_OWNER_PGRP ? run_on_group(query, owner->pid) :
+					     run_on(query, owner->pid);
+}
+
+static long run_limit(const struct query *query, int id, int i)
+{
+	struct call *call = query->call;
+	struct args_snapshot snapshot;
+	const struct rlimit *limit;
+	long result = args_capture_some(call, &snapshot, BIT(i));
+
+	if (result)
+		return result;
+	limit = (const struct rlimit *)call->arg[i];
+	if (limit && (u32)call->arg[i - 1] < RLIM_NLIMITS &&
+	    limit->rlim_max > caller_hard_limit(call, (int)call->arg[i - 1]))
+		result = deny(call, EPERM, "no hard limit can be raised in the jail");
+	else
+		result = run_on(query, id);
+	return args_finish(call, &snapshot, result);
+}
+
+static u64 object_word(int kind, long id)
+{
+	return (u64)kind << 32 | (u32)id;
+}
+
+static bool swap_object(u64 old, u64 new)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(objects); i++) {
+		u64 expected = old;
+
+		if (READ_ONCE(objects[i]) == old &&
+		    __atomic_compare_exchange_n(&objects[i], &expected, new, false,
+						__ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+			return true;
+	}
+	return false;
+}
+
+bool processes_own_object(int kind, int id)
+{
+	return swap_object(object_word(kind, id), object_word(kind, id));
+}
+
+static long refuse_object(const struct query *query, int error)
+{
+	return report_refusal(query, POLICY_PROCESSES, error,
+			      "an IPC object that this program did not make");
+}
+
+/* Only IPC_EXCL tells a new object from one that was there. */
+static long get_object(const struct query *query, int kind, int flags_arg)
+{
+	struct call call = *query->call;
+	unsigned long flags = call.arg[flags_arg];
+	long id;
+
+	if ((int)call.arg[0] == IPC_PRIVATE || (flags & IPC_CREAT)) {
+		call.arg[flags_arg] |= IPC_EXCL;
+		id = caller_continue(&call);
+		if (id >= 0 && !swap_object(0, object_word(kind, id)))
+			return -ENOSPC;
+		if (id != -EEXIST || (flags & IPC_EXCL))
+			return id;
+	}
+	call.arg[flags_arg] = flags & ~IPC_CREAT;
+	id = caller_continue(&call);
+	return id < 0 || processes_own_object(kind, (int)id) ? id : refuse_object(query, EACCES);
+}
+
+static long use_object(const struct query *query, int kind)
+{
+	struct call *call = query->call;
+	bool controls = call->nr == NR_shmctl || call->nr == NR_semctl || call->nr == NR_msgctl;
+	int id = (int)call->arg[0], command = (int)call->arg[call->nr == NR_semctl ? 2 : 1];
+	long result;
+
+	if (!processes_own_object(kind, id))
+		return refuse_object(query, EINVAL);
+	result = caller_continue(call);
+	/* A segment can still be attached after its removal. */
+	if (!result && controls && command == IPC_RMID && kind != ARG_SHM_ID)
+		swap_object(object_word(kind, id), 0);
+	return result;
+}
+
+/* Drops the records of segments that are gone. */
+static void forget_segments(void)
+{
+	unsigned long description[14];
+
+	for (size_t i = 0; i < ARRAY_SIZE(objects); i++) {
+		u64 word = READ_ONCE(objects[i]);
+
+		if (word >> 32 == ARG_SHM_ID &&
+		    sys(shmctl, (int)word, IPC_STAT, description) == -EINVAL)
+			swap_object(word, 0);
+	}
+}
+
+/* The kernel gives the share back when the process ends, however it does. */
+bool processes_count_new(const struct query *query)
+{
+	const struct sembuf take = { .sem_op = -1, .sem_flg = SEM_UNDO | IPC_NOWAIT };
+
+	for (int level = 0; level < query->count; level++) {
+		u32 semaphore = query->jails[level]->policy->semaphore;
+
+		if (semaphore && sys(semop, semaphore - 1, &take, 1))
+			return false;
+	}
+	return true;
+}
+
+static long run_clone(const struct query *query)
+{
+	const struct policy_report report = { .subject = SUBJECT_OTHER, .flags = REPORT_DENIED };
+	struct call call = *query->call;
+
+	if (call.nr == NR_clone && (call.arg[0] & CLONE_THREAD))
+		return caller_continue(&call);
+	for (int level = 0; level < query->count; level++) {
+		u32 semaphore = query->jails[level]->policy->semaphore;
+
+		if (semaphore && sys(semctl, semaphore - 1, 0, GETVAL) <= 0) {
+			report_send(query, level, &report, "more processes than the limit");
+			return -EAGAIN;
+		}
+	}
+	if (call.nr == NR_clone)
+		call.arg[0] &= ~CLONE_SYSVSEM;
+	return caller_continue(&call);
+}
+
+long processes_run(const struct query *query)
+{
+	const struct call *call = query->call;
+	int first = (int)call->arg[0], second = (int)call->arg[1];
+
+	switch (call->nr) {
+	case NR_clone:
+	case NR_fork:
+	case NR_vfork:
+		return run_clone(query);
+	case NR_shmget:
+		forget_segments();
+		return get_object(query, ARG_SHM_ID, 2);
+	case NR_semget:
+		return get_object(query, ARG_SEM_ID, 2);
+	case NR_msgget:
+		return get_object(query, ARG_MSG_ID, 1);
+	case NR_mq_open:
+	case NR_mq_unlink:
+		return report_refusal(query, POLICY_PROCESSES, ENOSYS, "a POSIX message queue");
+	case NR_setrlimit:
+		return run_limit(query, 0, 1);
+	case NR_prlimit64:
+		return run_limit(query, first, 2);
+	case NR_setpriority:
+		return first == PRIO_PROCESS ? run_on(query, second) : refuse_outside(query);
+	case NR_ioprio_set:
+		return first == IOPRIO_OF_PROCESS ? run_on(query, second) : refuse_outside(query);
+	case NR_kill:
+		return run_kill(query);
+	case NR_pidfd_send_signal:
+		return run_on_pidfd(query);
+	case NR_fcntl:
+	case NR_ioctl:
+		return run_control(query);
+	default:
+		return object_arg(call->nr) ? use_object(query, object_arg(call->nr)) :
+					      run_on(query, first);
+	}
+}
