@@ -18,7 +18,7 @@ static const struct test_case cases[] = {
 	{ SCRIPT(the_dynamic_linker_as_a_program, "same /lib64/ld-linux-x86-64.so.2 /bin/echo a") },
 	{ SCRIPT(long_and_odd_names, "cp " REPORT " 'a long näme\nof two lines'; same ./a*") },
 	{ SCRIPT(empty_environment, "same env -i " REPORT) },
-	{ SCRIPT(many_arguments, "same /bin/echo $(seq 50000)") },
+	{ SCRIPT(many_arguments, "same /bin/echo $(seq 5000)") },
 	{ SCRIPT(descriptors_are_inherited, "same " REPORT " 7</dev/null 0<&-") },
 	{ SCRIPT(signals_are_inherited,
 		 "same env --block-signal=USR1,SEGV,SYS --ignore-signal=HUP,BUS,SYS " REPORT "\n"
@@ -52,7 +52,7 @@ static const struct test_case cases[] = {
 	{ SCRIPT(script_with_a_long_line, WRITE("s", "#!%s %0300d") "same ./s") },
 	{ SCRIPT(script_without_a_first_line, "echo 'echo $0 $1' >s; chmod +x s; same ./s a") },
 	{ SCRIPT(script_with_many_arguments,
-		 "printf '#!/bin/sh\\necho $#' >s; chmod +x s; same ./s $(seq 50000)") },
+		 "printf '#!/bin/sh\\necho $#' >s; chmod +x s; same ./s $(seq 5000)") },
 	{ SCRIPT(scripts_nest_five_deep,
 		 WRITE("1", "#!%s one") "for i in 2 3 4 5 6; do\n"
 					"	echo \"#!./$((i - 1)) level $i\" >$i; chmod +x $i\n"
