@@ -74,8 +74,7 @@ static void make_storage(const struct query *query)
 		struct walk walk;
 
 		if (!(jail->policy->flags & POLICY_PER_DOMAIN) ||
-		    map_to_host(jail, query->call,
-				path_copy(path, jail->strings + jail->maps[0].shown), &mapping))
+		    map_to_host(jail, query->call, path_copy(path, "/"), &mapping))
 			continue;
 		walk_init(&walk, &outside, AT_FDCWD, path);
 		walk_run(&walk, 1, act_make_directory, NULL);
@@ -122,8 +121,7 @@ void policy_enter_process(const struct call *call)
 	struct call own = *call;
 	struct query query = query_make(&own, jails, gather(call->domain, jails));
 
-	if (!processes_count_new(&query))
-		sys(exit_group, EXIT_JENNY);
+	processes_count_new(&query);
 }
 
 static void refresh_all(void)

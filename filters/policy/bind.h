@@ -26,7 +26,7 @@ enum program_role {
 /* Takes an openat() of exec's through the rules on paths and the base rules. */
 long policy_open_program(struct call *call, enum program_role role);
 
-/* Ends a new process if its policies allow no more. */
+/* Counts a new process, in that process. */
 void policy_enter_process(const struct call *call);
 
 /* Frees a list of jails that binds nothing any more. */

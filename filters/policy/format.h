@@ -26,8 +26,9 @@
 #define POLICY_LEARN 0x08 /* paths and addresses: report what would be denied, and allow it */
 #define POLICY_LOG 0x10 /* report what is allowed, too */
 #define POLICY_SAY 0x20 /* print each denial on standard error */
-#define POLICY_PER_DOMAIN 0x40 /* map 0 shows HOST/N to the Nth domain, and makes it when needed   \
-				*/
+#define POLICY_PER_DOMAIN                                                                          \
+	0x40 /* the map of "/" shows HOST/N to the Nth domain, and makes it                        \
+	      */
 #define POLICY_ALL_FLAGS 0x7f
 
 struct policy_table {

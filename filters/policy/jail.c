@@ -85,6 +85,7 @@ static bool nodes_are_sound(const struct jail *jail)
 static bool maps_are_sound(const struct jail *jail)
 {
 	const struct policy *policy = jail->policy;
+	u32 top = jail->nodes[ROOT_SHOWN].map;
 
 	if (policy->maps.count > POLICY_MAPS_MAX)
 		return false;
@@ -96,7 +97,7 @@ static bool maps_are_sound(const struct jail *jail)
 			return false;
 	}
 	return !(policy->flags & POLICY_PER_DOMAIN) ||
-	       (policy->maps.count && !(jail->maps[0].flags & MAP_TEXT));
+	       (top && !(jail->maps[top - 1].flags & MAP_TEXT));
 }
 
 static bool operand_is_sound(const struct jail *jail, const struct policy_operand *operand)

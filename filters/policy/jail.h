@@ -90,8 +90,8 @@ long files_open_program(const struct query *query, u8 rights);
 /* Whether the System V object was made inside. @kind is its argument kind. */
 bool processes_own_object(int kind, int id);
 
-/* Takes a new process's share of each limit. False if one is used up. */
-bool processes_count_new(const struct query *query);
+/* Each new process must run this by itself. */
+void processes_count_new(const struct query *query);
 
 /* Tells whoever listens to jail @level; fills in who called what. */
 void report_send(const struct query *query, int level, const struct policy_report *report,

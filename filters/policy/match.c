@@ -261,7 +261,7 @@ static const char *map_host(const struct jail *jail, const struct call *call, u3
 	const char *host = jail->strings + jail->maps[i].host;
 	size_t length;
 
-	if (i || !(jail->policy->flags & POLICY_PER_DOMAIN))
+	if (i + 1 != jail->nodes[ROOT_SHOWN].map || !(jail->policy->flags & POLICY_PER_DOMAIN))
 		return host;
 	length = host[1] ? strlen(host) : 0;
 	memcpy(room, host, length);

@@ -300,38 +300,48 @@ static void forget_segments(void)
 	}
 }
 
-/* The kernel gives the share back when the process ends, however it does. */
-bool processes_count_new(const struct query *query)
+static long add_share(const struct query *query, int level, short change)
 {
-	const struct sembuf take = { .sem_op = -1, .sem_flg = SEM_UNDO | IPC_NOWAIT };
+	const struct sembuf step = { .sem_op = change, .sem_flg = IPC_NOWAIT };
+	u32 semaphore = query->jails[level]->policy->semaphore;
+
+	return semaphore ? sys(semop, semaphore - 1, &step, 1) : 0;
+}
+
+/* The parent has taken the share. This makes the kernel give it back when the process ends. */
+void processes_count_new(const struct query *query)
+{
+	const struct sembuf steps[] = { { .sem_op = 1 },
+					{ .sem_op = -1, .sem_flg = SEM_UNDO | IPC_NOWAIT } };
 
 	for (int level = 0; level < query->count; level++) {
 		u32 semaphore = query->jails[level]->policy->semaphore;
 
-		if (semaphore && sys(semop, semaphore - 1, &take, 1))
-			return false;
+		if (semaphore)
+			sys(semop, semaphore - 1, steps, ARRAY_SIZE(steps));
 	}
-	return true;
 }
 
 static long run_clone(const struct query *query)
 {
 	const struct policy_report report = { .subject = SUBJECT_OTHER, .flags = REPORT_DENIED };
 	struct call call = *query->call;
+	long result = -EAGAIN;
+	int level = 0;
 
 	if (call.nr == NR_clone && (call.arg[0] & CLONE_THREAD))
 		return caller_continue(&call);
-	for (int level = 0; level < query->count; level++) {
-		u32 semaphore = query->jails[level]->policy->semaphore;
-
-		if (semaphore && sys(semctl, semaphore - 1, 0, GETVAL) <= 0) {
-			report_send(query, level, &report, "more processes than the limit");
-			return -EAGAIN;
-		}
-	}
 	if (call.nr == NR_clone)
 		call.arg[0] &= ~CLONE_SYSVSEM;
-	return caller_continue(&call);
+	while (level < query->count && !add_share(query, level, -1))
+		level++;
+	if (level == query->count)
+		result = caller_continue(&call);
+	else
+		report_send(query, level, &report, "more processes than the limit");
+	while (result < 0 && level--)
+		add_share(query, level, 1);
+	return result;
 }
 
 long processes_run(const struct query *query)

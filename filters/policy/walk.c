@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -8,6 +9,8 @@
 
 #define LINKS_MAX 40
 #define TRIES_MAX 8
+#define TERMINAL_MASTER 0x502 /* /dev/ptmx */
+#define TERMINAL_FDS 256
 #define RESOLVE_SCOPED (RESOLVE_BENEATH | RESOLVE_IN_ROOT)
 
 void walk_init(struct walk *walk, const struct query *query, int directory, const char *path)
@@ -313,9 +316,44 @@ long walk_run(struct walk *walks, int count, long (*act)(struct walk *walks, voi
 	return result;
 }
 
+static bool is_end_of(int fd, const struct stat *terminal, unsigned long number)
+{
+	unsigned int other = 0;
+	struct stat file;
+
+	if (sys(fstat, fd, &file) || !S_ISCHR(file.st_mode) ||
+	    (sys(fcntl, fd, F_GETFL) & O_ACCMODE) != O_RDWR)
+		return false;
+	if (file.st_rdev == TERMINAL_MASTER)
+		return !sys(ioctl, fd, TIOCGPTN, &other) && other == number;
+	return file.st_dev == terminal->st_dev && file.st_ino == terminal->st_ino;
+}
+
+/* Whoever holds either end of a pseudo-terminal may use its name too. */
+static bool is_own_terminal(const struct walk *walk)
+{
+	const char *digits = path_beneath(walk->place.host, "/dev/pts");
+	bool found = false;
+	unsigned long number;
+	struct stat terminal;
+
+	if (!digits || !*digits++ || walk->place.denied || walk->object >= 0)
+		return false;
+	number = parse_number(&digits, 10);
+	if (*digits || sys(lstat, walk->place.host, &terminal))
+		return false;
+	for (int fd = 0, local; fd < TERMINAL_FDS && !found; fd++) {
+		if (caller_borrow(walk->query->call, fd, &local))
+			continue;
+		found = is_end_of(local, &terminal, number);
+		caller_return(local);
+	}
+	return found;
+}
+
 long walk_require(struct walk *walk, u8 rights, bool creates)
 {
-	const struct place *place = &walk->place;
+	struct place *place = &walk->place;
 	u8 flags = walk->is_entry ? REPORT_ENTRY : 0;
 	struct stat file;
 
@@ -323,6 +361,10 @@ long walk_require(struct walk *walk, u8 rights, bool creates)
 		return 0;
 	if (!walk->careful)
 		return -ELOOP;
+	if ((rights & ~place->granted) && is_own_terminal(walk)) {
+		place->rights |= RIGHT_LOOKUP | RIGHT_READ | RIGHT_WRITE;
+		place->granted |= RIGHT_LOOKUP | RIGHT_READ | RIGHT_WRITE;
+	}
 	if (walk->object < 0 && !place->mapping.text) {
 		if (sys(lstat, place->host, &file))
 			flags |= REPORT_MISSING;
