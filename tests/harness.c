@@ -308,6 +308,8 @@ static int run_chosen(const struct test_case *cases, size_t count, char **args)
 			.initial_state = run,
 		};
 	}
+	if (!chosen)
+		return 0;
 	make_stage();
 	failed = _cmocka_run_group_tests(program, tests, chosen, NULL, NULL);
 	remove_stage();
