@@ -4,6 +4,7 @@
 #include "code/code.h"
 #include "domain/crossing.h"
 #include "domain/guest.h"
+#include "domain/key.h"
 #include "domain/signature.h"
 #include "domain/tree.h"
 #include "domain/visit.h"
@@ -325,7 +326,7 @@ __attribute__((target("fsgsbase"))) bool dcall_prepare(unsigned int number)
 	regs->r10 = regs->r11 = regs->flags = 0;
 	thread->exact_exit = true;
 	if (error == -EAGAIN)
-		sys(nanosleep, &((struct timespec){ .tv_nsec = 50000 }));
+		key_pause();
 	if (error && error != -EAGAIN) {
 		crossing_report(thread->visit, __builtin_ia32_rdfsbase64(), (int)-error);
 		regs->rip = (unsigned long)gate_dcall_refused;

@@ -50,6 +50,15 @@ bool keys_changed_lately(void)
 	return true;
 }
 
+void key_pause(void)
+{
+	const struct timespec pause = { .tv_nsec = 50000 };
+
+	WRITE_ONCE(current()->asleep, true);
+	sys(nanosleep, &pause);
+	__atomic_store_n(&current()->asleep, false, __ATOMIC_SEQ_CST);
+}
+
 static u32 both_bits(int key)
 {
 	return pkru_no_access(key) | pkru_no_write(key);

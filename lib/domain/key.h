@@ -14,6 +14,9 @@ int key_of_constants(void);
 bool keys_changed_lately(void);
 void keys_note_change(void);
 
+/* Sleeps briefly, after key_wake() has said -EAGAIN. */
+void key_pause(void);
+
 /* The rest need domains_lock. */
 
 /* Takes all keys that the kernel has left. False if that is too few. */

@@ -3,6 +3,7 @@
 #include "code/code.h"
 #include "domain/crossing.h"
 #include "domain/guest.h"
+#include "domain/key.h"
 #include "domain/visit.h"
 #include "gate/gate.h"
 #include "mechanism/mechanism.h"
@@ -110,8 +111,10 @@ static long call_handler(const struct signal_action *action, const struct signal
 		siginfo_t info;
 		ucontext_t context;
 	} * shown;
-	long error = visit_hold(&hold, &root_domain[action->owner], action->serial);
+	long error;
 
+	while ((error = visit_hold(&hold, &root_domain[action->owner], action->serial)) == -EAGAIN)
+		key_pause();
 	if (error)
 		return error;
 	shown = visit_mail(&hold, sizeof(*shown));
