@@ -304,6 +304,10 @@ long request_policy_bind(struct call *call)
 		return error;
 	if (!config.guard_calls)
 		return refuse(EPERM, "a policy needs the base rules; start with base-mpk");
+	/* It would bind the plugin too, and could blind it. */
+	if (root_domain->parent && domain_governs(domain, root_domain))
+		return refuse(EPERM,
+			      "a policy cannot be added below a plugin; give both to jenny run");
 	if (gather(domain, jails) >= JAILS_MAX)
 		return refuse(ELOOP, "policies nest at most %d deep", JAILS_MAX);
 	if (!size || size > POLICY_SIZE_MAX)

@@ -22,19 +22,21 @@ static void enter_context(struct thread *thread, struct visit *visit, struct con
 long guest_prepare_visit(struct thread *thread, struct visit *visit, struct domain *domain)
 {
 	struct guest *guest = domain->guest;
-	bool serves = guest->server == thread;
+	struct context *context = guest->server == thread ? &guest->first : guest->idle;
 	long error;
 
 	if (visit->mailbox)
 		return 0;
-	if (!serves && !guest->idle && thread->born_in != domain)
+	if (thread->born_in == domain)
+		return visit_open_bare(thread, visit, domain);
+	if (!context)
 		return -ECHILD;
 	error = visit_open_bare(thread, visit, domain);
-	if (error || thread->born_in == domain)
+	if (error)
 		return error;
-	enter_context(thread, visit, serves ? &guest->first : guest->idle);
-	if (!serves)
-		guest->idle = guest->idle->next;
+	if (context == guest->idle)
+		guest->idle = context->next;
+	enter_context(thread, visit, context);
 	return 0;
 }
 

@@ -90,6 +90,7 @@ static long run_mapping(struct call *call)
 long request_run(struct call *call)
 {
 	const struct guest *guest = call->domain->guest;
+
 	if (guest && !guest->is_plugin && call->nr != REQUEST_guest_park)
 		return -EPERM;
 	if (!READ_ONCE(attached) && !guest && call->nr != REQUEST_plugin &&

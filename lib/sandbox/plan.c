@@ -9,7 +9,7 @@
 #define PLUGIN_THREADS 1024
 
 #define CARRY(name)                                                                                \
-	__asm__(".pushsection .rodata\n" #name ": .incbin \"" GUEST_FOLDER "/" #name "\"\n" #name  \
+	__asm__(".pushsection .rodata\n" #name ": .incbin \"" #name "\"\n" #name                   \
 		"_end: .popsection");                                                              \
 	extern const char name[] __attribute__((visibility("hidden"))),                            \
 		name##_end[] __attribute__((visibility("hidden")))

@@ -11,7 +11,7 @@ $(BUILD)/libjenny.so: $(SANDBOX_OBJECTS)
 $(BUILD)/jenny: $(call GUEST_OBJECT,sandbox/plan)
 
 $(call GUEST_OBJECT,sandbox/plan): $(GUEST_FOLDER)/guest_library $(GUEST_FOLDER)/guest_plugin
-$(call GUEST_OBJECT,sandbox/plan): private API_FLAGS += -DGUEST_FOLDER='"$(GUEST_FOLDER)"'
+$(call GUEST_OBJECT,sandbox/plan): private API_FLAGS += -Wa,-I$(GUEST_FOLDER)
 
 $(GUEST_FOLDER)/guest_library: $(call GUEST_OBJECT,sandbox/guest/main sandbox/guest/library)
 	@mkdir -p $(@D)
