@@ -7,9 +7,12 @@
 #include "api/image.h"
 #include "cli/cli.h"
 #include "cli/confine.h"
+#include "domain/request.h"
+#include "gate/layout.h"
 #include "loader/exec.h"
 #include "loader/handover.h"
 #include "loader/target.h"
+#include "monitor/parts.h"
 
 #define DEFAULT_PATH "/bin:/usr/bin"
 
@@ -143,12 +146,28 @@ static long execute_stub(const struct confinement *how, const struct target *tar
 	return sys(execveat, fd, "", argv, envp, AT_EMPTY_PATH);
 }
 
+/* This process has made no domain, so it is domain 0. */
+static void bind_nested(const struct part *part)
+{
+	typeof(raw_syscall) *ask = (typeof(raw_syscall) *)GATE_REQUEST;
+	char why[ERROR_SIZE] = "the outer monitor is of another release";
+
+	if (!ask(0, (long)part->data, (long)part->size, 0, 0, 0, REQUEST_policy_bind))
+		return;
+	ask((long)why, 0, 0, 0, 0, 0, REQUEST_error);
+	fatal("cannot start: %s", why);
+}
+
 /* The monitor that runs already loads the program, and can only be asked for more. */
 static long execute_nested(const struct confinement *how, const char *path, char **argv,
 			   char **envp)
 {
-	if (how->policy.size)
-		fatal("cannot start: a policy cannot be added inside another jenny run; give it to the outer one");
+	for_each_part(part, how->policy)
+	{
+		if (part->tag != PART_POLICY)
+			fatal("cannot start: a plugin cannot be added inside another jenny run; give it to the outer one");
+		bind_nested(part);
+	}
 	return sys(execveat, AT_FDCWD, path, argv, envp,
 		   how->config.guard_calls ? EXEC_GUARDED : 0);
 }

@@ -20,9 +20,10 @@ static void explain_paths(const struct spec *spec)
 		print("may read and run the system's files, but not its secrets");
 	if (!spec->any_path && !spec->bare)
 		print("has a private /tmp, /var/tmp and /dev/shm");
-	for_each(rule, &spec->paths) if (!rule->built_in && grants[rule->grant] && rule->place.line)
-		print("may %s %s%s%s", grants[rule->grant], rule->path,
-		      rule->shown_at ? ", shown at " : "", rule->shown_at ?: "");
+	for_each(rule, &spec->paths)
+		if (!rule->built_in && grants[rule->grant] && rule->place.line)
+			print("may %s %s%s%s", grants[rule->grant], rule->path,
+			      rule->shown_at ? ", shown at " : "", rule->shown_at ?: "");
 }
 
 static void explain_peers(const struct spec *spec)
@@ -32,15 +33,19 @@ static void explain_peers(const struct spec *spec)
 
 	if (!spec->peers.count && !spec->any_peer)
 		print("has no network");
-	for_each(peer, &spec->peers) print("may %s %s", verbs[peer->direction], peer->text);
-	for_each(host, &spec->hosts) if (strcmp(host->name, "localhost") != 0)
-		print("knows %s as %s", host->name, address_text(host->address, address));
+	for_each(peer, &spec->peers)
+		print("may %s %s", verbs[peer->direction], peer->text);
+	for_each(host, &spec->hosts)
+		if (strcmp(host->name, "localhost") != 0)
+			print("knows %s as %s", host->name, address_text(host->address, address));
 }
 
 static void explain_process(const struct spec *spec)
 {
-	for_each(variable, &spec->variables) print("gets the variable %s", *variable);
-	for_each(fd, &spec->descriptors) print("gets descriptor %d", *fd);
+	for_each(variable, &spec->variables)
+		print("gets the variable %s", *variable);
+	for_each(fd, &spec->descriptors)
+		print("gets descriptor %d", *fd);
 	if (spec->milliseconds)
 		print("ends after %lu ms", spec->milliseconds);
 	if (spec->memory)
@@ -73,9 +78,9 @@ static void explain_program(struct spec *spec, const char *name, const struct ca
 					     ACTION_ALLOW };
 
 	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
-		for_each(rule,
-			 &program->rules) if (rule->verdict.action == order[i] && !rule->repeats)
-			print("%s: %s: %s", name, rule->key, one_line(spec, rule->text));
+		for_each(rule, &program->rules)
+			if (rule->verdict.action == order[i] && !rule->repeats)
+				print("%s: %s: %s", name, rule->key, one_line(spec, rule->text));
 	explain_verdict(name, program->rules.count ? ", otherwise" : "", &program->otherwise);
 }
 

@@ -172,7 +172,9 @@ static void clean_up(void)
 
 static int supervise(struct plan *plan)
 {
-	for_each(fd, &plan->spec.descriptors) if (*fd > STDERR_FILENO) close(*fd);
+	for_each(fd, &plan->spec.descriptors)
+		if (*fd > STDERR_FILENO)
+			close(*fd);
 	watch_wait(&run.watch);
 	while (take_report())
 		;

@@ -185,8 +185,7 @@ static void write_value(const struct spec *spec, const char *text)
 
 static void write_flags(const struct plan *plan)
 {
-	for_each(flag, &plan->flags)
-	{
+	for_each(flag, &plan->flags) {
 		char real[PATH_MAX];
 		bool includes = !strcmp(flag->key, "include");
 

@@ -58,8 +58,7 @@ static void apply_flags(struct spec *spec, void *data)
 	struct plan *plan = data;
 
 	jail_begin(spec);
-	for_each(flag, &plan->flags)
-	{
+	for_each(flag, &plan->flags) {
 		const char *arrow;
 
 		flag->key = strcmp(flag->name, "policy") ? text_fold(spec, flag->name) : "include";

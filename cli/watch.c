@@ -91,6 +91,15 @@ static bool is_stopped(pid_t process)
 	return end && end + 2 < text + size && end[2] == 'T';
 }
 
+static _Noreturn void look_out(const struct watch *watch, pid_t sleeper)
+{
+	for (;;) {
+		poll(NULL, 0, WAKE_MILLISECONDS);
+		if (!time_left(watch) || !is_stopped(watch->child))
+			sigqueue(sleeper, SIGCONT, (union sigval){ .sival_int = sleeper });
+	}
+}
+
 /*
  * The shell sees a job stop only if this process does. Meanwhile a helper looks out for the
  * deadline, and for a child that someone continued by itself.
@@ -99,11 +108,8 @@ static void stop_too(const struct watch *watch, int number)
 {
 	pid_t self = getpid(), helper = fork_bound();
 
-	while (!helper) {
-		poll(NULL, 0, WAKE_MILLISECONDS);
-		if (!time_left(watch) || !is_stopped(watch->child))
-			sigqueue(self, SIGCONT, (union sigval){ .sival_int = self });
-	}
+	if (!helper)
+		look_out(watch, self);
 	if (helper < 0)
 		return;
 	take_default_action(number);

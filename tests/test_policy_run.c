@@ -77,7 +77,7 @@ static const struct test_case cases[] = {
 	       "done; fails jail --rw $TMPDIR sh -c \"rm -r $TMPDIR/*\"\n"
 	       "fails jail --log /dev/full sleep 99; said 'log cannot be written'") },
 	{ JAIL(a_jail_inside_a_jail_only_narrows,
-	       "touch a b ~/c; outer=\"jail --ro . --ro $BUILD $JENNY run\"; $outer --ro a cat a\n"
+	       "touch a b ~/c; outer=\"jail --ro . $JENNY run\"; $outer --ro a cat a\n"
 	       "fails $outer --ro a cat b; fails $outer --ro-try ~/c cat ~/c") },
 };
 

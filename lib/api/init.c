@@ -51,11 +51,67 @@ static const struct base_rules *start_rules(const struct jenny_config *config, c
 	return rules;
 }
 
-static const struct base_rules *start(const struct jenny_config *config, char **environment)
+/* The policy crosses exec by itself, so a child must not be told to add it again. */
+static void forget_filter(char **environment)
+{
+	for (char **to = environment; environment && *environment; environment++) {
+		char *entry = *environment;
+
+		*environment = NULL;
+		if (!starts_with(entry, "FILTER="))
+			*to++ = entry;
+	}
+}
+
+/* Before the first jenny_init() there is no answer, and only the root. */
+static int own_domain(void)
+{
+	int domain = jenny_domain_current();
+
+	return domain < 0 ? JENNY_ROOT : domain;
+}
+
+/* Compiling may wipe the environment, and comes first as it may start a process. */
+static const struct base_rules *start_policy(const struct jenny_config *config, char **environment,
+					     const char *filter, enum policy_purpose purpose)
+{
+	char mechanism[64], *debug[] = { "JENNY_DEBUG=1", NULL };
+	const struct jenny_config kept = { .mechanism = mechanism };
+	struct policy_order order = {
+		.purpose = purpose,
+		.path = names_a_policy(filter) ? filter : NULL,
+		.environment = environment,
+		.say_denials = variable(environment, "JENNY_DEBUG", NULL),
+	};
+	const struct base_rules *rules;
+	jenny_policy *policy;
+
+	format(mechanism, sizeof(mechanism), "%s",
+	       config->mechanism ?: variable(environment, "MECHANISM", "auto"));
+	if (!strcmp(mechanism, "none")) {
+		api_fail(EINVAL, "MECHANISM=none would enforce no policy; use auto");
+		return NULL;
+	}
+	policy = api_compile(&order);
+	rules = policy ? start_rules(&kept, order.say_denials ? debug : NULL, "base-mpk") : NULL;
+	if (rules && jenny_policy_bind(policy, own_domain()))
+		rules = NULL;
+	/* Once it binds, the policy may forbid the munmap(). */
+	if (!rules)
+		jenny_policy_free(policy);
+	if (rules && !config->filter)
+		forget_filter(environment);
+	return rules;
+}
+
+static const struct base_rules *start(const struct jenny_config *config, char **environment,
+				      enum policy_purpose purpose)
 {
 	const char *filter = config->filter ?: variable(environment, "FILTER", "base-mpk");
 	const struct base_rules *rules;
 
+	if (names_a_policy(filter) || !strcmp(filter, "localstorage"))
+		return start_policy(config, environment, filter, purpose);
 	if (!names_a_plugin(filter))
 		return start_rules(config, environment, filter);
 	rules = start_rules(config, environment, "base-mpk");
@@ -69,7 +125,7 @@ int jenny_init(const struct jenny_config *config)
 
 	if (config && config->size != sizeof(*config))
 		return api_fail(EINVAL, "set the size field to sizeof(struct jenny_config)");
-	rules = start(config ?: &defaults, environ);
+	rules = start(config ?: &defaults, environ, FOR_INIT);
 	return rules ? api_attach(rules->guard_calls + rules->guard_code) : -1;
 }
 
@@ -109,7 +165,8 @@ __attribute__((constructor)) static void preload(int argc, char **argv, char **e
 {
 	(void)argc;
 	(void)argv;
-	if (!is_preloaded(environment) || start(&(struct jenny_config){ 0 }, environment))
+	if (!is_preloaded(environment) ||
+	    start(&(struct jenny_config){ 0 }, environment, FOR_PRELOAD))
 		return;
 	dprintf(STDERR_FILENO, "jenny: cannot start: %s\n", jenny_error());
 	_exit(EXIT_JENNY);

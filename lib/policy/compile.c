@@ -11,8 +11,7 @@ struct policy *policy_compile(struct spec *spec, const struct occasion *occasion
 	blob.head.semaphore = occasion->semaphore;
 	if (occasion->report)
 		blob.head.report = blob_string(&blob, occasion->report, strlen(occasion->report));
-	compile_peers(&blob);
-	compile_paths(&blob);
+	compile_paths(&blob, compile_peers(&blob));
 	if (spec->calls)
 		compile_calls(&blob);
 	spec->place = (struct place){ 0 };

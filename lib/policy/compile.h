@@ -18,12 +18,9 @@ struct policy *policy_compile(struct spec *spec, const struct occasion *occasion
 void policy_find_hosts(struct spec *spec);
 
 /* The parts, in the order in which they run. Each is a file. */
-void compile_peers(struct blob *blob);
-void compile_paths(struct blob *blob);
+const char *compile_peers(struct blob *blob); /* gives the text of /etc/hosts, or NULL */
+void compile_paths(struct blob *blob, const char *hosts);
 void compile_calls(struct blob *blob);
-
-/* Shows @text as the file at @shown. In compile_paths.c. */
-void show_text(struct blob *blob, const char *shown, const char *text);
 
 #define WALK_OPEN 0x1 /* lets the program look up all that lies on the way */
 #define WALK_WANTED 0x2

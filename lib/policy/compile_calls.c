@@ -214,13 +214,11 @@ static void turn_round(struct blob *blob)
 		steps[turned(blob, i)] = steps[i];
 		steps[i] = other;
 	}
-	for_each(step, &blob->steps)
-	{
+	for_each(step, &blob->steps) {
 		step->yes = turned(blob, step->yes);
 		step->no = turned(blob, step->no);
 	}
-	for_each(call, &blob->calls)
-	{
+	for_each(call, &blob->calls) {
 		call->before = turned(blob, call->before);
 		call->after = turned(blob, call->after);
 	}

@@ -27,14 +27,6 @@ static void add_map(struct blob *blob, const char *shown, const char *host, u32 
 	node->map = blob->maps.count;
 }
 
-void show_text(struct blob *blob, const char *shown, const char *text)
-{
-	for_each(rule, &blob->spec->paths) if (!strcmp(rule->shown_at ?: rule->path, shown) &&
-					       !rule->built_in &&
-					       rule->grant != GRANT_MENTION) return;
-	add_map(blob, shown, text, MAP_TEXT);
-}
-
 static void give(struct node *node, const struct spec_path *rule, u8 rights)
 {
 	if (rule->built_in) {
@@ -204,8 +196,7 @@ static void deny_all_names(struct blob *blob, const char *path, const char *glob
 	deny(blob, real, glob);
 	if (!*glob)
 		deny(blob, walk(blob, path, WALK_NO_FOLLOW).path, glob);
-	for_each(map, &blob->maps)
-	{
+	for_each(map, &blob->maps) {
 		const char *rest = path_below(real, blob_text(blob, map->shown));
 
 		if (rest && !map->flags && (real[1] || !starts_with(glob, "/**")))
@@ -260,23 +251,35 @@ static void settle(struct blob *blob)
 
 static bool narrows_paths(const struct spec *spec)
 {
-	for_each(rule, &spec->paths) if (!rule->built_in &&
-					 (rule->grant == GRANT_DENY || rule->grant == GRANT_READ ||
-					  rule->shown_at)) return true;
+	for_each(rule, &spec->paths)
+		if (!rule->built_in &&
+		    (rule->grant == GRANT_DENY || rule->grant == GRANT_READ || rule->shown_at))
+			return true;
 	return false;
 }
 
-static void add_maps(struct blob *blob, bool built_in)
+/* Localstorage must have map 0. Of two maps at one path, the first stays. */
+static int turn_of(const struct spec_path *rule)
 {
-	for_each(rule, &blob->spec->paths)
-	{
-		blob->spec->place = rule->place;
-		if (rule->shown_at && rule->built_in == built_in)
-			show_at(blob, rule);
-	}
+	return !rule->built_in ? 1 : rule->shown_at[1] ? 2 : 0;
 }
 
-void compile_paths(struct blob *blob)
+static void add_maps(struct blob *blob, const char *hosts)
+{
+	for (int turn = 0; turn < 3; turn++) {
+		for_each(rule, &blob->spec->paths) {
+			blob->spec->place = rule->place;
+			if (rule->shown_at && turn_of(rule) == turn)
+				show_at(blob, rule);
+		}
+	}
+	for (u32 i = 0, count = blob->maps.count; i < count; i++)
+		uncover(blob, i);
+	if (hosts && !blob_node(blob, blob_path(blob, ROOT_RIGHTS, "/etc/hosts"))->has_grant)
+		add_map(blob, "/etc/hosts", hosts, MAP_TEXT);
+}
+
+void compile_paths(struct blob *blob, const char *hosts)
 {
 	struct spec *spec = blob->spec;
 
@@ -285,19 +288,13 @@ void compile_paths(struct blob *blob)
 	blob->head.flags |= POLICY_PATHS;
 	if (spec->any_path)
 		spec_add_path(spec, spec->any_peer ? GRANT_PRIVATE : GRANT_WRITE, "/");
-	for_each(rule, &spec->paths)
-	{
+	for_each(rule, &spec->paths) {
 		spec->place = rule->place;
 		if (rule->grant != GRANT_DENY)
 			add_rights(blob, rule);
 	}
-	add_maps(blob, false);
-	add_maps(blob, true);
-	for (u32 i = 0, count = blob->maps.count; i < count; i++)
-		if (!blob->maps.at[i].flags)
-			uncover(blob, i);
-	for_each(rule, &spec->paths)
-	{
+	add_maps(blob, hosts);
+	for_each(rule, &spec->paths) {
 		spec->place = rule->place;
 		if (rule->grant == GRANT_DENY)
 			add_glob(blob, rule->path);

@@ -36,8 +36,9 @@ static void add_peer(struct blob *blob, const struct spec_peer *peer)
 		add_address(blob, peer, peer->host.address);
 		return;
 	}
-	for_each(host, &blob->spec->hosts) if (!strcmp(host->name, peer->host.name))
-		add_address(blob, peer, host->address);
+	for_each(host, &blob->spec->hosts)
+		if (!strcmp(host->name, peer->host.name))
+			add_address(blob, peer, host->address);
 }
 
 static int compare(const void *a, const void *b)
@@ -52,8 +53,7 @@ static void sort_and_merge(struct blob *blob)
 	if (!kept)
 		return;
 	qsort(kept, blob->addresses.count, sizeof(*kept), compare);
-	for_each(next, &blob->addresses)
-	{
+	for_each(next, &blob->addresses) {
 		if (memcmp(kept, next, offsetof(struct policy_address, first_port)) != 0 ||
 		    next->first_port > kept->last_port + 1)
 			*++kept = *next;
@@ -63,27 +63,19 @@ static void sort_and_merge(struct blob *blob)
 	blob->addresses.count = kept + 1 - blob->addresses.at;
 }
 
-static void add_text(struct blob *blob, const char *text)
+static const char *hosts_file(struct spec *spec)
 {
-	for (; *text; text++)
-		*list_add(blob->spec, &blob->strings) = *text;
-}
-
-static const char *hosts_file(struct blob *blob)
-{
-	size_t start = blob->strings.count;
-	char address[ADDRESS_TEXT_SIZE];
+	char address[ADDRESS_TEXT_SIZE], *text, *to;
 	struct utsname machine;
-	const char *text;
+	size_t size = sizeof(address) + sizeof(machine.nodename);
 
-	for_each(host, &blob->spec->hosts)
-		add_text(blob, spec_print(blob->spec, "%s %s\n",
-					  address_text(host->address, address), host->name));
+	for_each(host, &spec->hosts)
+		size += sizeof(address) + strlen(host->name) + 1;
+	to = text = spec_alloc(spec, size);
+	for_each(host, &spec->hosts)
+		to += sprintf(to, "%s %s\n", address_text(host->address, address), host->name);
 	if (!uname(&machine))
-		add_text(blob, spec_print(blob->spec, "127.0.1.1 %s\n", machine.nodename));
-	text = spec_copy(blob->spec, blob_text(blob, start), blob->strings.count - start);
-	memset(blob->strings.at + start, 0, blob->strings.count - start);
-	blob->strings.count = start;
+		sprintf(to, "127.0.1.1 %s\n", machine.nodename);
 	return text;
 }
 
@@ -97,7 +89,9 @@ static void add_localhost(struct spec *spec, const char *address)
 
 static bool is_known(const struct spec *spec, const char *name)
 {
-	for_each(host, &spec->hosts) if (!strcmp(host->name, name)) return true;
+	for_each(host, &spec->hosts)
+		if (!strcmp(host->name, name))
+			return true;
 	return false;
 }
 
@@ -107,8 +101,7 @@ void policy_find_hosts(struct spec *spec)
 		add_localhost(spec, "127.0.0.1");
 		add_localhost(spec, "::1");
 	}
-	for_each(peer, &spec->peers)
-	{
+	for_each(peer, &spec->peers) {
 		const char *name = peer->host.name;
 
 		if (!name || is_known(spec, name))
@@ -123,7 +116,7 @@ void policy_find_hosts(struct spec *spec)
 	}
 }
 
-void compile_peers(struct blob *blob)
+const char *compile_peers(struct blob *blob)
 {
 	struct spec *spec = blob->spec;
 	bool asks_dns = blob->head.flags & POLICY_LEARN, has_accept = false;
@@ -135,10 +128,9 @@ void compile_peers(struct blob *blob)
 			"this rule would limit nothing, since the network is open; leave out the preset unconfined");
 	}
 	if (spec->any_peer)
-		return;
+		return NULL;
 	policy_find_hosts(spec);
-	for_each(peer, &spec->peers)
-	{
+	for_each(peer, &spec->peers) {
 		add_peer(blob, peer);
 		has_accept |= peer->direction == TO_ACCEPT;
 		asks_dns |= peer->direction == TO_CONNECT && peer->udp &&
@@ -149,11 +141,10 @@ void compile_peers(struct blob *blob)
 		add_use(blob, &(struct spec_peer){ .last_port = UINT16_MAX }, (u8[16]){ 0 },
 			USE_ACCEPT);
 	sort_and_merge(blob);
-	if (spec->system || spec->peers.count)
-		show_text(blob, "/etc/hosts", hosts_file(blob));
 	if (asks_dns) {
 		struct spec_path *rule = spec_add_path(spec, GRANT_READ, "/etc/resolv.conf");
 
 		rule->optional = rule->built_in = true;
 	}
+	return spec->system || spec->peers.count ? hosts_file(spec) : NULL;
 }

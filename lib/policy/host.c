@@ -74,6 +74,15 @@ static void add_temporary(struct spec *spec, struct scratch *scratch, const char
 	add_private(spec, path, shown_at);
 }
 
+static void add_terminal(struct spec *spec, int fd)
+{
+	char path[PATH_MAX];
+
+	if (!ttyname_r(fd, path, sizeof(path)))
+		spec_add_path(spec, GRANT_DEVICE, spec_copy(spec, path, strlen(path)))->optional =
+			true;
+}
+
 void jail_add_defaults(struct spec *spec, struct scratch *scratch)
 {
 	spec->place = (struct place){ 0 };
@@ -84,6 +93,8 @@ void jail_add_defaults(struct spec *spec, struct scratch *scratch)
 	if (spec->bare)
 		return;
 	preset_apply(spec, "system");
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		add_terminal(spec, fd);
 	add_temporary(spec, scratch, "tmp", "/tmp");
 	add_temporary(spec, scratch, "var", "/var/tmp");
 	add_temporary(spec, scratch, "shm", "/dev/shm");

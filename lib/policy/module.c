@@ -59,7 +59,9 @@ static void remove_after_exit(struct spec *spec, const struct scratch *scratch)
 
 static bool sets_variables(const struct spec *spec)
 {
-	for_each(variable, &spec->variables) if (strchr(*variable, '=')) return true;
+	for_each(variable, &spec->variables)
+		if (strchr(*variable, '='))
+			return true;
 	return false;
 }
 

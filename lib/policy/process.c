@@ -46,8 +46,8 @@ static bool is_kept(struct spec *spec, const char *entry)
 {
 	bool kept = spec->any_process || is_safe(entry);
 
-	for_each(variable, &spec->variables) kept |=
-		!fnmatch(*variable, spec_copy(spec, entry, strcspn(entry, "=")), 0);
+	for_each(variable, &spec->variables)
+		kept |= !fnmatch(*variable, spec_copy(spec, entry, strcspn(entry, "=")), 0);
 	return kept && !is_set_again(spec, entry, 0);
 }
 
@@ -74,16 +74,18 @@ char **jail_cut_environment(struct spec *spec, char **environment)
 void jail_check_descriptors(struct spec *spec)
 {
 	spec->place = (struct place){ 0 };
-	for_each(fd, &spec->descriptors) if (fcntl(*fd, F_GETFD) < 0)
-		spec_fail(spec, "descriptor %d is to be passed on, but is not open", *fd);
+	for_each(fd, &spec->descriptors)
+		if (fcntl(*fd, F_GETFD) < 0)
+			spec_fail(spec, "descriptor %d is to be passed on, but is not open", *fd);
 }
 
 static int close_others(const struct spec *spec)
 {
 	for (unsigned int first = STDERR_FILENO + 1, kept;; first = kept + 1) {
 		kept = UINT_MAX;
-		for_each(fd, &spec->descriptors) if ((unsigned int)*fd >= first) kept =
-			min(kept, (unsigned int)*fd);
+		for_each(fd, &spec->descriptors)
+			if ((unsigned int)*fd >= first)
+				kept = min(kept, (unsigned int)*fd);
 		if (kept > first && close_range(first, kept - 1, 0))
 			return -errno;
 		if (kept == UINT_MAX)

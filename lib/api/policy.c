@@ -1,0 +1,69 @@
+/* Policies. The compiler is a module that only a program with a policy loads. */
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "api/api.h"
+#include "filters/policy/format.h"
+
+struct jenny_policy {
+	struct policy compiled;
+};
+
+/*
+ * A preloaded library starts before libc does, and a dlopen() would start libc with no
+ * arguments. So then the module gets a libc of its own.
+ */
+jenny_policy *api_compile(struct policy_order *order)
+{
+	bool early = !environ;
+	void *module =
+		dlmopen(early ? LM_ID_NEWLM : LM_ID_BASE, "$ORIGIN/" POLICY_MODULE, RTLD_NOW);
+	policy_module_function *compile = module ? dlsym(module, POLICY_MODULE_ENTRY) : NULL;
+	int error;
+
+	if (!compile) {
+		api_fail(ELIBACC, "%s; keep " POLICY_MODULE " beside libjenny.so", dlerror());
+		return NULL;
+	}
+	error = compile(order);
+	if (early)
+		dlclose(module);
+	if (error)
+		api_fail(-error, "%s", order->error);
+	return error ? NULL : order->compiled;
+}
+
+static jenny_policy *compile_for_domain(const char *path, const char *text)
+{
+	struct policy_order order = { .purpose = FOR_DOMAIN, .path = path, .text = text };
+
+	if (path || text)
+		return api_compile(&order);
+	api_fail(EINVAL, "the policy is NULL; give a path or a text");
+	return NULL;
+}
+
+jenny_policy *jenny_policy_load(const char *path)
+{
+	return compile_for_domain(path, NULL);
+}
+
+jenny_policy *jenny_policy_parse(const char *text)
+{
+	return compile_for_domain(NULL, text);
+}
+
+int jenny_policy_bind(const jenny_policy *policy, int domain)
+{
+	if (!policy)
+		return api_fail(EINVAL,
+				"the policy is NULL; check what jenny_policy_load() returned");
+	return (int)api_request(REQUEST_policy_bind, domain, (long)policy, policy->compiled.size);
+}
+
+void jenny_policy_free(jenny_policy *policy)
+{
+	if (policy)
+		munmap(policy, policy->compiled.size);
+}
