@@ -15,6 +15,7 @@ enum rank {
 	RANK_RULE,
 	RANK_NETWORK,
 	RANK_WRITE,
+	RANK_HERE, /* in the working directory */
 	RANK_READ,
 	RANK_FIND,
 	RANK_COUNT
@@ -58,7 +59,9 @@ static void note_path(const struct spec *spec, const struct policy_report *repor
 	enum rank rank = writes ? RANK_WRITE : rights == RIGHT_LOOKUP ? RANK_FIND : RANK_READ;
 	char tree[PATH_MAX];
 
-	if (!rights || !strcmp(report->text, "/etc/resolv.conf"))
+	/* Runtimes try the control groups, and do without. A failed lookup has its own line. */
+	if (!rights || (!writes && path_below(report->text, "/sys/fs/cgroup")) ||
+	    !strcmp(report->text, "/etc/resolv.conf"))
 		return;
 	strcpy(tree, report->text);
 	if (report->flags & REPORT_ENTRY && writes)
@@ -71,6 +74,7 @@ static void note_path(const struct spec *spec, const struct policy_report *repor
 	if (spec->directory && path_below(tree, spec->directory) &&
 	    !is_too_wide(spec, spec->directory)) {
 		strcpy(tree, ".");
+		rank = min(rank, RANK_HERE);
 	} else if (is_too_wide(spec, tree) && strcmp(tree, report->text) != 0) {
 		flag = "--rw-try";
 		strcpy(tree, report->text);

@@ -101,9 +101,9 @@ static void prepare(struct spec *spec, void *data)
 		open_log(spec, plan->log);
 	if (spec->processes)
 		count_processes(spec);
-	jail_add_defaults(spec, &plan->scratch);
 	if (plan->localstorage)
 		jail_add_storage(spec, &run.occasion, &plan->scratch, plan->storage);
+	jail_add_defaults(spec, &plan->scratch);
 	add_command(spec, plan->command);
 	policy = policy_compile(spec, &run.occasion);
 	parts = spec_alloc(spec, plan->how.policy.size + part_room(policy->size));

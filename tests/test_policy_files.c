@@ -45,7 +45,7 @@ static const struct test_case cases[] = {
 	{ JAIL(learn_needs_a_file, "$JENNY learn true"), .status = 125, .message = "add -o FILE" },
 
 	{ JAIL(localstorage_is_kept_when_chosen,
-	       "jail --filter localstorage --storage box sh -c 'echo 1 >/a'; is $(stat -c %a box) 700\n"
+	       "jail --filter localstorage --storage box sh -c 'echo 1 >a'; is $(stat -c %a box) 700\n"
 	       "is $(" PRELOADED
 	       "FILTER=localstorage JENNY_STORAGE=box cat /a) 1; is $(cat box/0/a) 1\n"
 	       "is \"$(" PRELOADED "FILTER=localstorage JENNY_STORAGE=box ls /)\" a\n"

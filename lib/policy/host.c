@@ -88,7 +88,7 @@ void jail_add_defaults(struct spec *spec, struct scratch *scratch)
 	spec->place = (struct place){ 0 };
 	if (spec->any_path)
 		return;
-	if (spec->directory)
+	if (spec->directory && !spec->own_root)
 		spec_add_path(spec, GRANT_WAY, spec->directory)->optional = true;
 	if (spec->bare)
 		return;
@@ -139,5 +139,6 @@ void jail_add_storage(struct spec *spec, struct occasion *occasion, struct scrat
 			SHOWN, directory);
 	check_format(spec, directory);
 	add_private(spec, directory, "/");
+	spec->own_root = true;
 	occasion->flags |= POLICY_PER_DOMAIN;
 }

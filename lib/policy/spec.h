@@ -98,6 +98,7 @@ struct spec {
 	u64 milliseconds, memory, processes; /* limits; zero is none */
 	struct place process_rule; /* a descriptor, variable or limit, if there is any */
 	bool system, bare; /* the system's files were asked for, or turned down */
+	bool own_root; /* localstorage, where a program starts in its / */
 	bool any_path, any_peer, any_process, debug;
 	struct call_rules *calls; /* or NULL */
 
