@@ -19,6 +19,7 @@ from samplers import (
 
 # Launchers: what stands before a command. @ is the build directory.
 NATIVE = ""
+BUBBLEWRAP = "/usr/bin/bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev --tmpfs /tmp"
 DISPATCH = "LD_PRELOAD=@libjenny.so MECHANISM=dispatch"
 RUN = "@jenny run --filter base-mpk --mechanism dispatch"
 
@@ -181,6 +182,13 @@ ROWS = [
     start_up("/bin/true as root", 4, root=True),
     run_true("/bin/true as a user", 4, root=False),
     run_true("/bin/true as root", 5.5, root=True),
+    Row(
+        "run: /bin/true in the jail",
+        start("@jenny run --mechanism dispatch", "/bin/true", False),
+        start(BUBBLEWRAP, "/bin/true", False),
+        target=1,
+        against="bubblewrap",
+    ),
     run("make as a user", 1.3, "project", 8, "make -B"),
     run("make as root", 2, "project", 8, "make -B", root=True),
     run("node", 1.10, "javascript", 1000, "node work.js"),

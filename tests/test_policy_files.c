@@ -17,6 +17,10 @@ static const struct test_case cases[] = {
 	{ JAIL(a_run_cannot_write_its_policy,
 	       "echo 'rw = .' >p.ini; fails jail --policy p.ini sh -c 'echo rw = / >p.ini'\n"
 	       "fails jail --policy p.ini sh -c 'touch a; mv a p.ini'; is \"$(cat p.ini)\" 'rw = .'") },
+	{ JAIL(nor_replace_a_link_to_it,
+	       "echo 'rw = .' >../p.ini; ln -s ../p.ini .; fails jail --policy p.ini rm p.ini") },
+	{ JAIL(preloading_under_weaker_rules_stops, "jail --filter none " PRELOADED "true"),
+	  .status = 125, .message = "weaker rules" },
 	{ JAIL(check_explains,
 	       "printf 'rw = .\\nconnect = localhost:1\\n[dup]\\ndefault: skip(EPERM)' >p.ini\n"
 	       "$JENNY check p.ini >$SAID; said \"change $PWD\"; said 'connect to localhost:1'\n"

@@ -39,6 +39,8 @@ static const struct test_case cases[] = {
 	  .status = 9 },
 	{ JAIL(the_parent_is_out_of_reach,
 	       "fails jail sh -c 'kill -USR1 $PPID'; said 'not permitted'") },
+	{ JAIL(also_through_its_group,
+	       "fails setsid -w $JENNY run sh -c 'kill -KILL 0'; is \"$(ls $TMPDIR)\" ''") },
 	{ JAIL(a_shell_in_the_jail, "python3 -I $FIXTURES/terminal.py $JENNY run --env PS1") },
 	{ JAIL(the_jail_as_a_job, "python3 -I $FIXTURES/job.py $JENNY run") },
 	{ JAIL(a_command_that_continues_itself,

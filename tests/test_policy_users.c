@@ -23,12 +23,6 @@ static const struct test_case cases[] = {
 		       "$clone http://localhost:$A/r/.git a; is $(cat a/file) text\n"
 		       "fails $clone http://127.0.0.1:$B/r/.git b; said \"--connect 127.0.0.1:$B\"\n"
 		       "jail --rw . --host git.test=127.0.0.1 --connect git.test:$B git clone -q http://git.test:$B/r/.git b")) },
-	{ JAIL(pip_install_from_one_port_only,
-	       WHEEL SERVED(
-		       "pip=\"jail --rw . --connect localhost:$A python3 -m pip -q install --retries 0 --no-index -t lib\"\n"
-		       "fails $pip http://127.0.0.1:$B/tiny-1-py3-none-any.whl; said \"--connect 127.0.0.1:$B\"\n"
-		       "$pip http://localhost:$A/tiny-1-py3-none-any.whl 2>$SAID || said nothing; test -e lib/tiny.py")),
-	  .seconds = 120 },
 	{ JAIL(learning_an_address,
 	       "mkdir site\n" SERVED(
 		       "get=\"exec 3<>/dev/tcp/127.0.0.1\"; $JENNY learn -o p.ini bash -c \"$get/$A\"\n"
@@ -41,6 +35,17 @@ static const struct test_case cases[] = {
 	       "	\"cat /proc/self/root$HOME/.ssh/id\"; do\n"
 	       "	fails jail --rw .. --deny .env --deny '~/.ssh' sh -c \"$try\"; is $(grep -cx secret $SAID) 0\n"
 	       "done") },
+
+	/* The last case takes seconds. */
+	{ JAIL(pip_install_from_one_port_only,
+	       WHEEL SERVED(
+		       "pip=\"jail --rw . --connect localhost:$A python3 -m pip -q install --retries 0 --no-index -t lib\"\n"
+		       "fails $pip http://127.0.0.1:$B/tiny-1-py3-none-any.whl; said \"--connect 127.0.0.1:$B\"\n"
+		       "$pip http://localhost:$A/tiny-1-py3-none-any.whl 2>$SAID || said nothing; test -e lib/tiny.py")),
+	  .seconds = 120 },
 };
 
-TEST_MAIN(cases)
+int main(int argc, char **argv)
+{
+	return run_cases(cases, COUNT(cases) - !getenv("JENNY_TEST_LONG"), argc, argv);
+}

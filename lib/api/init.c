@@ -37,8 +37,12 @@ static const struct base_rules *start_rules(const struct jenny_config *config, c
 		api_fail(EINVAL, "FILTER=%.*s is not known; use " FILTER_NAMES, 100, filter);
 		return NULL;
 	}
-	if (image_is_running() || !strcmp(request.mechanism, "none"))
+	if (!strcmp(request.mechanism, "none"))
 		return rules;
+	if (image_is_running())
+		return api_request(REQUEST_attach, 0, 0, rules->guard_calls + rules->guard_code) ?
+			       NULL :
+			       rules;
 	request.guard_calls = rules->guard_calls;
 	request.guard_code = rules->guard_code;
 	why = image_start(&request);
@@ -144,7 +148,7 @@ static int needs_jenny(struct dl_phdr_info *object, size_t size, void *unused)
 			strings = each->d_un.d_ptr;
 	/* The loader relocates the entry only where it can write it. */
 	strings += strings < object->dlpi_addr ? object->dlpi_addr : 0;
-	for (const Elf64_Dyn *each = dynamic; each && each->d_tag != DT_NULL; each++)
+	for (const Elf64_Dyn *each = dynamic; strings && each && each->d_tag != DT_NULL; each++)
 		if (each->d_tag == DT_NEEDED &&
 		    starts_with((char *)strings + each->d_un.d_val, SONAME))
 			return true;

@@ -128,7 +128,8 @@ long request_attach(struct call *call)
 		return refuse(
 			EPERM,
 			"a monitor with weaker rules already runs; start the program under base-mpk");
-	if (attached)
+	/* With no size, it only asks about the rules. */
+	if (attached || !call->arg[0])
 		return 0;
 	if (call->arg[0] > TLS_SIZE_MAX)
 		return refuse(EINVAL, "the program has too much thread-local storage");

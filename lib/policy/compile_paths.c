@@ -97,6 +97,8 @@ static void add_rights(struct blob *blob, struct spec_path *rule)
 			  found.error == ENOENT ? "; make it first, or use ro-try or rw-try" : "");
 	if (!found.error || !rule->built_in)
 		grant(blob_node(blob, found.node), rule);
+	if (rule->grant == GRANT_PROTECT)
+		grant(blob_node(blob, walk(blob, rule->path, WALK_NO_FOLLOW).node), rule);
 	rule->path = found.path;
 	if (found.error && rule->grant == GRANT_READ)
 		rule->shown_at = NULL;
