@@ -14,6 +14,7 @@ from samplers import (
     start,
     whole,
     with_module,
+    with_rules,
     work,
 )
 
@@ -22,6 +23,11 @@ NATIVE = ""
 BUBBLEWRAP = "/usr/bin/bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev --tmpfs /tmp"
 DISPATCH = "LD_PRELOAD=@libjenny.so MECHANISM=dispatch"
 RUN = "@jenny run --filter base-mpk --mechanism dispatch"
+JAIL = "@jenny run --mechanism dispatch --rw . --deny .env"
+STORAGE = "@jenny run --mechanism dispatch --filter localstorage --storage ."
+
+GIT_STATUS = "/usr/bin/git status"
+BUILD = "/bin/sh -c './configure && make -B'"
 
 
 @dataclass(frozen=True)
@@ -77,6 +83,15 @@ def run_true(name: str, target: float, root: bool) -> Row:
 def run(name: str, target: float, kind: str, size: int, command: str, root: bool = False) -> Row:
     figure, native = (whole(how, f"/usr/bin/{command}", kind, size, root) for how in (RUN, NATIVE))
     return Row(f"run: {name}", figure, native, target)
+
+
+def jailed_call(name: str, operation_name: str, target: float | None = None) -> Row:
+    figure, native = (operation(how, "syscalls", operation_name) for how in (JAIL, NATIVE))
+    return Row(f"jail: {name}", figure, native, target)
+
+
+def jailed_git(name: str, figure: Sampler) -> Row:
+    return Row(f"{name}: git status", figure, work(NATIVE, GIT_STATUS, "repository", 5000), 2.2)
 
 
 def memory(what: str, target: float) -> Row:
@@ -192,6 +207,18 @@ ROWS = [
     run("make as a user", 1.3, "project", 8, "make -B"),
     run("make as root", 2, "project", 8, "make -B", root=True),
     run("node", 1.10, "javascript", 1000, "node work.js"),
+    jailed_call("open and close", "open", 1.7),
+    jailed_call("open and close, relative", "open-relative", 1.7),
+    jailed_call("stat", "stat"),
+    jailed_git("jail", work(JAIL, GIT_STATUS, "repository", 5000)),
+    jailed_git("localstorage", work(STORAGE, GIT_STATUS, "storage", 5000)),
+    Row(
+        "jail: configure and make",
+        whole(JAIL, BUILD, "configured", 8),
+        whole(NATIVE, BUILD, "configured", 8),
+        2,
+    ),
+    Row("jail: 10,000 rules", with_rules(JAIL, 10000), with_rules(JAIL, 10), 1.2, "10 rules"),
     *mechanism("pku-user-delegate", with_module),
     *mechanism("seccomp-ptrace"),
     Row(

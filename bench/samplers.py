@@ -24,7 +24,7 @@ class Stage:
         self.directory = directory
         self.why_emulate = self.output([str(SOURCE / "scripts/why-emulate")]).strip()
         tools = [*(build / "bench").iterdir(), SOURCE / "tests/fixtures/make-input"]
-        for file in [build / "libjenny.so", build / "jenny", *tools]:
+        for file in [*build.glob("libjenny*.so"), build / "jenny", *tools]:
             Path(shutil.copy(file, directory)).chmod(0o755)
         directory.chmod(0o755)
 
@@ -85,6 +85,13 @@ def operation(launcher: str, probe: str, name: str) -> Sampler:
     """Nanoseconds for one operation of a probe, always on the same CPU."""
     cpu = max(os.sched_getaffinity(0))
     return lambda stage: stage.time(f"taskset -c {cpu} env {launcher} @{probe} time {name}")
+
+
+def with_rules(launcher: str, rules: int) -> Sampler:
+    """Nanoseconds for an open and close, under a policy with that many rules on paths."""
+    cpu = max(os.sched_getaffinity(0))
+    line = f"taskset -c {cpu} {launcher} --policy rules.ini @syscalls time open-relative"
+    return lambda stage: stage.time(line, cwd=stage.input("rules", rules))
 
 
 def with_module(sampler: Sampler) -> Sampler:

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -28,6 +29,20 @@ static void open_and_close(long times)
 {
 	while (times--)
 		REQUIRE(!close(open("/etc/passwd", O_RDONLY)));
+}
+
+static void open_relative(long times)
+{
+	while (times--)
+		REQUIRE(!close(open("make-input", O_RDONLY)));
+}
+
+static void stat_file(long times)
+{
+	struct stat file;
+
+	while (times--)
+		REQUIRE(!stat("/etc/passwd", &file));
 }
 
 static void map_and_unmap(long times)
@@ -90,6 +105,8 @@ const struct operation operations[] = {
 	{ "getppid", ask_for_parent, NULL },
 	{ "prctl", ask_for_no_new_privs, NULL },
 	{ "open", open_and_close, NULL },
+	{ "open-relative", open_relative, NULL },
+	{ "stat", stat_file, NULL },
 	{ "mmap", map_and_unmap, NULL },
 	{ "signal", send_and_catch, install_handler },
 	{ "thread", start_and_join, NULL },

@@ -16,6 +16,7 @@
 #define RESOLVE_FLAGS 0x3f
 #define SET_FILE_FLAGS _IOW('f', 2, long)
 #define RENAME_MAY_NOT_REPLACE 1
+#define TEMPORARY_SIZE 20
 
 enum action {
 	NOT_WATCHED,
@@ -147,7 +148,7 @@ static u8 open_needs(u64 flags)
 static long open_found(struct walk *walk, struct open_how how)
 {
 	const struct call *call = walk->query->call;
-	char path[PATH_MAX + 1];
+	char path[PATH_MAX + 2];
 	long fd;
 
 	if (walk->object >= 0) {
@@ -162,7 +163,7 @@ static long open_found(struct walk *walk, struct open_how how)
 	if (!walk->wants_directory)
 		return caller_open(call, walk->at, walk->rest, how);
 	path_copy(path, walk->rest);
-	path_copy(path + strlen(path), "/");
+	path_copy(path + strlen(path), walk->dots ? "/." : "/");
 	return caller_open(call, walk->at, path, how);
 }
 
@@ -394,18 +395,53 @@ static long act_link(struct walk *walks, void *data)
 	return result;
 }
 
-/* Moves anything but a directory to a free name, with no moment in which one could slip in. */
-static long move_file(struct call *call)
+/* A new name beside @to that has the same rules, in a copy. NULL if there is none. */
+static char *name_beside(const struct walk *to)
 {
-	struct call link = *call;
+	char *name = call_alloc(TEMPORARY_SIZE), *slash;
+	struct place beside;
+	u64 random = 0;
+
+	slash = strrchr(path_copy(beside.shown, to->place.shown), '/');
+	if (!name || !slash || slash + TEMPORARY_SIZE >= beside.shown + PATH_MAX)
+		return NULL;
+	sys(getrandom, &random, sizeof(random), 0);
+	format(name, TEMPORARY_SIZE, "%lx", random);
+	path_copy(slash + 1, name);
+	if (place_judge(to->query, &beside) || beside.rights != to->place.rights ||
+	    !place_alike(to->query, &beside, &to->place))
+		return NULL;
+	return name;
+}
+
+static long remove_name(const struct call *call, int i)
+{
+	return caller_act(&(struct call){ .domain = call->domain,
+					  .nr = NR_unlinkat,
+					  .arg = { call->arg[i - 1], call->arg[i] },
+					  .copied = BIT(1) });
+}
+
+/* Moves anything but a directory. No directory can slip in, as none can get a second name. */
+static long move_file(const struct call *call, const struct walk *to)
+{
+	struct call link = *call, replace = *call;
+	long error;
 
 	link.nr = NR_linkat;
 	link.arg[4] = 0;
-	if ((call->arg[4] & ~RENAME_MAY_NOT_REPLACE) || caller_act(&link))
-		return -EXDEV;
-	link.nr = NR_unlinkat;
-	link.arg[2] = 0;
-	return caller_act(&link);
+	error = call->arg[4] & ~RENAME_MAY_NOT_REPLACE ? -EXDEV : caller_act(&link);
+	if (error == -EEXIST && call->arg[4])
+		return error;
+	if (error == -EEXIST) {
+		replace.arg[0] = call->arg[2];
+		replace.arg[1] = link.arg[3] = (unsigned long)name_beside(to);
+		if (!link.arg[3] || caller_act(&link))
+			return -EXDEV;
+		error = caller_act(&replace);
+		remove_name(&replace, 1);
+	}
+	return error ? -EXDEV : remove_name(call, 1);
 }
 
 /* EXDEV makes programs copy instead, and each file is then judged by itself. */
@@ -414,12 +450,13 @@ static long rename_checked(struct call *call, const struct walk *walks)
 	const struct walk *from = walks, *to = walks + 1;
 
 	for (const struct walk *walk = from; walk <= to; walk++)
-		if (walk->place.mapping.is_start && walk->place.mapping.moved)
+		if (walk->dots || (walk->place.mapping.is_start && walk->place.mapping.moved))
 			return -EBUSY;
 	if (gains(from, to) || ((call->arg[4] & ~RENAME_MAY_NOT_REPLACE) && gains(to, from)))
 		return -EXDEV;
-	return place_alike(from->query, &from->place, &to->place) ? caller_act(call) :
-								    move_file(call);
+	if (place_alike(from->query, &from->place, &to->place))
+		return caller_act(call);
+	return move_file(call, to);
 }
 
 static long act_rename(struct walk *walks, void *data)

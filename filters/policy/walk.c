@@ -205,9 +205,9 @@ static long take_parts(struct walk *walk)
 			continue;
 		for (next = rest; *next == '/';)
 			next++;
-		walk->ends_in_dots = length <= 2 && name[0] == '.' && name[length - 1] == '.';
-		walk->wants_directory = *rest || walk->ends_in_dots;
-		if (walk->ends_in_dots) {
+		walk->dots = length <= 2 && name[0] == '.' && name[length - 1] == '.' ? length : 0;
+		walk->wants_directory = *rest || walk->dots;
+		if (walk->dots) {
 			error = length == 2 ? go_up(walk) : 0;
 			continue;
 		}
@@ -235,7 +235,8 @@ static long resolve(struct walk *walk)
 	long error = 0;
 
 	walk->floor = walk->known = 0;
-	walk->wants_directory = walk->ends_in_dots = false;
+	walk->wants_directory = false;
+	walk->dots = 0;
 	cut(walk, 0);
 	if (!path) {
 		error = take_descriptor(walk, walk->directory);
@@ -422,9 +423,9 @@ long walk_open_parent(struct walk *walk, char *name)
 	char parent[PATH_MAX], *slash;
 	const char *last;
 
-	/* The kernel refuses each call on "." with the error that fits it. */
-	if (walk->ends_in_dots || !walk->place.host[1]) {
-		path_copy(name, ".");
+	/* The kernel refuses each call on "." or ".." with the error that fits it. */
+	if (walk->dots || !walk->place.host[1]) {
+		path_copy(name, walk->dots == 2 ? ".." : ".");
 		return open_plain(walk->at, walk->rest, O_DIRECTORY);
 	}
 	if (!strcmp(walk->rest, ".")) {

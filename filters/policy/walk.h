@@ -28,7 +28,7 @@ struct walk {
 	const char *rest;
 	int object; /* or it is this local descriptor's file; else -1 */
 	bool wants_directory;
-	bool ends_in_dots;
+	u8 dots; /* 1 or 2 if the last part is "." or ".." */
 
 	/* Private to walk.c. */
 	bool careful, has_base;

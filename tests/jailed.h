@@ -1,0 +1,73 @@
+/* Cases whose function runs under jenny run. */
+#ifndef JENNY_TESTS_JAILED_H
+#define JENNY_TESTS_JAILED_H
+
+#include <sys/stat.h>
+
+#include "probe.h"
+
+/*
+ * @script is shell, and runs unconfined in the case's directory. In it, `inside OPTION...` runs
+ * the function in that jail, `natively` runs it in none, and $JENNY is the command.
+ */
+#define JAILED(function, script)                                                                   \
+	CASE(function), .setup = start_script, .flags = GUARD, .seconds = 600,                     \
+			.env = { "CASE=" #function, "SCRIPT=" script }
+
+static void start_script(void)
+{
+	char *self;
+
+	CHECK(asprintf(&self, "tests/%s", program_invocation_short_name) > 0);
+	CHECK(!unsetenv("LD_PRELOAD") && !setenv("SELF", build_path(self), 1));
+	CHECK(!setenv("JENNY", build_path("jenny"), 1));
+	execl("/bin/bash", "bash", "-euc",
+	      "mkdir scratch work; export TMPDIR=$PWD/scratch PATH=/usr/bin:/bin; cd work\n"
+	      "natively() { $SELF --case $CASE; }\n"
+	      "inside() { $JENNY run --env 'JENNY_TEST_*' \"$@\" -- $SELF --case $CASE; }\n"
+	      "eval \"$SCRIPT\"",
+	      NULL);
+	CHECK(!"bash runs");
+}
+
+static inline int tries(void)
+{
+	return getenv("JENNY_TEST_LONG") ? 1000000 : 10000;
+}
+
+/* The first byte of the file, or a negative errno. */
+static inline int first_byte_at(int directory, const char *path)
+{
+	int fd = openat(directory, path, O_RDONLY);
+	char byte = 0;
+
+	if (fd < 0)
+		return -errno;
+	if (read(fd, &byte, 1) < 0)
+		byte = 0;
+	close(fd);
+	return byte;
+}
+
+static inline int first_byte(const char *path)
+{
+	return first_byte_at(AT_FDCWD, path);
+}
+
+static inline void put_file(const char *path, const char *text)
+{
+	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0644);
+
+	CHECK(fd >= 0 && write(fd, text, strlen(text)) >= 0 && !close(fd));
+}
+
+/* Valid until the next call. */
+static inline const char *link_to(int fd, const char *rest)
+{
+	static char path[64];
+
+	CHECK(snprintf(path, sizeof(path), "/proc/self/fd/%d%s", fd, rest) > 0);
+	return path;
+}
+
+#endif
