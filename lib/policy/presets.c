@@ -18,7 +18,8 @@ static const char kernel[] =
 	"/proc/sys/kernel/osrelease /proc/sys/kernel/random/uuid /sys/devices/system/cpu "
 	"/sys/kernel/mm/transparent_hugepage";
 
-static const char devices[] = "/dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty";
+static const char devices[] =
+	"/dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty /dev/ptmx";
 static const char links[] = "/dev/fd /dev/stdin /dev/stdout /dev/stderr /proc/thread-self";
 static const char secrets[] = "/usr/etc /usr/local/etc /usr/local/var";
 
