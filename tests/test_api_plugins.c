@@ -55,6 +55,8 @@ static void it_cannot_be_removed(void)
 		      "parent");
 	CHECK_REFUSED(jenny_dcall_create(1, peek, "l(p)"), EPERM, "descendant");
 	CHECK_REFUSED(start_with("other.so"), EEXIST, "another plugin");
+	CHECK_REFUSED(jenny_policy_bind(checked(jenny_policy_parse("")), JENNY_ROOT), EPERM,
+		      "plugin");
 	CHECK_EQ(call_from(new_domain(0), SYS_getppid, PLAIN, 0, 0), ANSWER);
 }
 

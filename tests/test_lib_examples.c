@@ -24,6 +24,19 @@ static const struct test_case cases[] = {
 	{ SCRIPT(xml, BOTH "echo '<a><b>x &amp;  y</b><c><d/></c></a>' >in; both in xml\n"
 			   "test \"$(cat out)\" = $'a\\n b: x & y\\n c\\n  d'\n"
 			   "echo '<a><b></a>' >in; both in xml; grep -q MISMATCHED err") },
+	{ SCRIPT(
+		sqlite, BOTH
+		"mkdir data; sql='drop table if exists t; create table t(a, b);"
+		" insert into t values (1, 2.5), (null, hex(255)); select * from t; vacuum'\n"
+		"both /dev/null sqlite data data/db \"$sql\"\n"
+		"test \"$(cat out)\" = $'1|2.5\\n|323535'; sqlite3 data/db 'select b from t' | grep -qx 2.5") },
+	{ SCRIPT(sqlite_stays_in_its_folder,
+		 "mkdir data; sqlite3 secret 'create table t(a)'; ln -s ../secret data/link\n"
+		 "for name in secret data/../secret data/link new; do\n"
+		 "	$BUILD/examples/sqlite data data/db \"attach '$name' as x\" 2>err && exit 1\n"
+		 "	grep -q 'unable to open' err\n"
+		 "done; test ! -e new"),
+	  .flags = GUARD },
 	{ SCRIPT(vault, BOTH "printf secret >key; seq 2000 >in; both in vault key\n"
 			     "openssl dgst -sha256 -hmac secret in | grep -q \"= $(cat out)$\"") },
 };

@@ -32,9 +32,6 @@ static const struct test_case cases[] = {
 		"mkdir in; echo >out; JENNY_TRACE=in/log $JENNY run --rw in --filter $BUILD/plugins/trace.so"
 		" -- sh -c \"cat $PWD/out; true\" 2>err\n"
 		"grep -q '/out\", 0, 0) = -1 E' in/log") },
-	{ SCRIPT(a_program_cannot_put_a_policy_on_the_plugin,
-		 "JENNY_TRACE=/dev/null " TRACE "$JENNY run -- true"),
-	  .status = 125 },
 	{ SCRIPT(inject_counts_calls,
 		 "JENNY_INJECT=write:ENOSPC:2 " INJECT
 		 "bash -c 'echo a; echo b; echo c' >out 2>err\n"

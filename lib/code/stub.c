@@ -35,8 +35,16 @@ unsigned long stub_suggest(unsigned long near, unsigned int attempt)
 		return any_free_page();
 	/* A plan may force bytes of the distance, so later attempts differ in all of them. */
 	address += attempt / 2 * 0x11110UL;
-	while (address < USER_END && (map_find(address).attr.flags & REGION_FIXED))
-		address += 17 * PAGE_SIZE;
+	while (address < USER_END) {
+		struct region taken = map_find(address);
+
+		if (taken.attr.flags & REGION_FIXED)
+			address += 17 * PAGE_SIZE;
+		else if (taken.attr.owner)
+			address = taken.end + address % PAGE_SIZE;
+		else
+			break;
+	}
 	return address;
 }
 

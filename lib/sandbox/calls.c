@@ -122,7 +122,7 @@ int calls_settle(int domain, const struct jenny_lib_options *options)
 	wanted = NULL;
 	if (!options->policy && !options->filter)
 		return filter_paths(domain, SYSCALL_DENIED, SYSCALL_DENIED);
-	if (options->policy && api_fail(ENOTSUP, "this build has no policies"))
+	if (options->policy && jenny_policy_bind(options->policy, domain))
 		return -1;
 	return filter_the_rest(domain, options->filter);
 }
