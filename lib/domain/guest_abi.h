@@ -38,7 +38,22 @@ enum guest_cause {
 	GUEST_FORK,
 	GUEST_NO_THREAD,
 	GUEST_STOPPED,
+	/* In a helper process only. */
+	GUEST_LOST,
+	GUEST_LEFT, /* by a jump out of a signal handler */
+	GUEST_SEALED_FORK,
 };
+
+#define GUEST_REFUSAL "the library has failed; see jenny_lib_error(), and reset it"
+
+/* What a call into a guest that has failed sets errno to. */
+static inline int guest_errno(int cause)
+{
+	return cause == GUEST_SIGNAL				? EFAULT :
+	       cause == GUEST_TIME				? ETIMEDOUT :
+	       cause == GUEST_MEMORY || cause == GUEST_MAPPINGS ? ENOMEM :
+								  ECANCELED;
+}
 
 struct guest_failure {
 	int cause;

@@ -53,13 +53,7 @@ bool guest_stop(struct domain *domain)
 
 long guest_refusal(const struct domain *domain)
 {
-	int cause = domain->guest->failure.cause;
-	int error = cause == GUEST_SIGNAL			     ? EFAULT :
-		    cause == GUEST_TIME				     ? ETIMEDOUT :
-		    cause == GUEST_MEMORY || cause == GUEST_MAPPINGS ? ENOMEM :
-								       ECANCELED;
-
-	return refuse(error, "the library has failed; see jenny_lib_error(), and reset it");
+	return refuse(guest_errno(domain->guest->failure.cause), GUEST_REFUSAL);
 }
 
 static _Noreturn void end_thread(struct thread *thread)

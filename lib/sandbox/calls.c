@@ -1,50 +1,12 @@
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "sandbox/calls.h"
+#include "sandbox/harmless.h"
 #include "sandbox/sandbox.h"
 
 #define CACHE "/etc/ld.so.cache"
-
-/* They act on the library's own memory, threads and descriptors, or only tell the time. */
-static const short harmless[] = {
-	SYS_mmap,
-	SYS_munmap,
-	SYS_mremap,
-	SYS_mprotect,
-	SYS_madvise,
-	SYS_brk,
-	SYS_clone,
-	SYS_exit,
-	SYS_exit_group,
-	SYS_futex,
-	SYS_sched_yield,
-	SYS_arch_prctl,
-	SYS_set_tid_address,
-	SYS_set_robust_list,
-	SYS_rt_sigprocmask,
-	SYS_tgkill,
-	SYS_getpid,
-	SYS_gettid,
-	SYS_clock_gettime,
-	SYS_clock_getres,
-	SYS_gettimeofday,
-	SYS_time,
-	SYS_nanosleep,
-	SYS_clock_nanosleep,
-	SYS_getrandom,
-	SYS_restart_syscall,
-	SYS_clone3,
-	SYS_rseq,
-};
-
-/* It has none but those that the loader or the host gives it. A filter or a policy sees these. */
-static const short on_descriptors[] = {
-	SYS_read,     SYS_readv, SYS_pread64, SYS_write, SYS_writev,
-	SYS_pwrite64, SYS_lseek, SYS_fstat,   SYS_close,
-};
 
 static __thread const char *wanted __attribute__((tls_model("initial-exec")));
 
@@ -64,20 +26,26 @@ static long give(int fd, int domain)
  * A constructor can ask too, so anything else looks absent. The name is checked first, as closing
  * a file would drop the host's locks on it.
  */
+int calls_open_for_loader(const char *path, const char *library)
+{
+	int fd = -1;
+
+	if (!strcmp(path, CACHE))
+		fd = open(CACHE, O_RDONLY | O_CLOEXEC);
+	else if (strstr(basename(path), ".so") || !strcmp(path, library))
+		fd = search_open_library(path);
+	return fd >= 0 || fd == -EMFILE ? fd : -ENOENT;
+}
+
 static void open_for_loader(trace_info_t *ti)
 {
 	const char *path = (const char *)ti->args[0];
-	int fd = -1;
+	int fd;
 
 	if (!path || !wanted || ((int)ti->args[1] & ~O_CLOEXEC) != O_RDONLY)
 		SYSFILTER_RETURN(ti, -EPERM);
-	if (!strcmp(path, CACHE))
-		fd = open(CACHE, O_RDONLY | O_CLOEXEC);
-	else if (strstr(basename(path), ".so") || !strcmp(path, wanted))
-		fd = search_open_library(path);
-	if (fd == -EMFILE)
-		SYSFILTER_RETURN(ti, fd);
-	SYSFILTER_RETURN(ti, fd < 0 ? -ENOENT : give(fd, ti->did));
+	fd = calls_open_for_loader(path, wanted);
+	SYSFILTER_RETURN(ti, fd < 0 ? fd : give(fd, ti->did));
 }
 
 /* The loader asks only whether a folder is worth searching. The truth would map the disk. */

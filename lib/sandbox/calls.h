@@ -8,4 +8,7 @@
 int calls_restrict(int domain, const char *path);
 int calls_settle(int domain, const struct jenny_lib_options *options);
 
+/* A descriptor of @path if the loader of @library may have one, or else a negative errno. */
+int calls_open_for_loader(const char *path, const char *library);
+
 #endif

@@ -19,13 +19,18 @@ static u64 now(void)
 	return time.tv_sec * NS_PER_S + time.tv_nsec;
 }
 
+static bool needs_ticks(const jenny_lib *lib)
+{
+	return lib->options.time_limit_ms && lib->backend->tick;
+}
+
 /* Returns when the next tick is due, or zero if no library has a limit. */
 static u64 tick_all(void)
 {
 	u64 next = 0;
 
 	for (jenny_lib *lib = libraries; lib; lib = lib->next) {
-		if (!lib->options.time_limit_ms)
+		if (!needs_ticks(lib))
 			continue;
 		if (lib->next_tick <= now()) {
 			lib->backend->tick(lib);
@@ -67,18 +72,32 @@ static int start_clock(void)
 	return error;
 }
 
+static void tell_backends(enum fork_stage stage)
+{
+	for (jenny_lib *lib = libraries; lib; lib = lib->next)
+		if (lib->backend->fork)
+			lib->backend->fork(lib, stage);
+}
+
 static void before_fork(void)
 {
 	pthread_mutex_lock(&lock);
 	for (jenny_lib *lib = libraries; lib; lib = lib->next)
 		pthread_mutex_lock(&lib->lock);
+	tell_backends(FORK_BEFORE);
 }
 
-static void after_fork(void)
+static void after_fork(enum fork_stage stage)
 {
+	tell_backends(stage);
 	for (jenny_lib *lib = libraries; lib; lib = lib->next)
 		pthread_mutex_unlock(&lib->lock);
 	pthread_mutex_unlock(&lock);
+}
+
+static void in_parent(void)
+{
+	after_fork(FORK_IN_PARENT);
 }
 
 /* Without a clock, a library with a limit must not run at all. */
@@ -87,14 +106,14 @@ static void in_child(void)
 	changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
 	if (clock_runs && start_clock())
 		for (jenny_lib *lib = libraries; lib; lib = lib->next)
-			if (lib->options.time_limit_ms)
+			if (needs_ticks(lib))
 				lib->backend->stop(lib);
-	after_fork();
+	after_fork(FORK_IN_CHILD);
 }
 
 static void watch_forks(void)
 {
-	pthread_atfork(before_fork, after_fork, in_child);
+	pthread_atfork(before_fork, in_parent, in_child);
 }
 
 int registry_add(jenny_lib *lib)
@@ -109,7 +128,7 @@ int registry_add(jenny_lib *lib)
 	if (libraries)
 		libraries->link = &lib->next;
 	libraries = lib;
-	if (lib->options.time_limit_ms)
+	if (needs_ticks(lib))
 		error = clock_runs ? pthread_cond_signal(&changed) : start_clock();
 	pthread_mutex_unlock(&lock);
 	return error ? api_fail(error, "the time limit needs a thread; raise ulimit -u") : 0;
@@ -121,7 +140,7 @@ void registry_remove(jenny_lib *lib)
 	*lib->link = lib->next;
 	if (lib->next)
 		lib->next->link = lib->link;
-	if (lib->options.time_limit_ms)
+	if (needs_ticks(lib))
 		pthread_cond_signal(&changed);
 	pthread_mutex_unlock(&lock);
 }

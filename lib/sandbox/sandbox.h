@@ -12,6 +12,12 @@
 #include "sandbox/guest/guest.h"
 #include "sandbox/heap.h"
 
+enum fork_stage {
+	FORK_BEFORE,
+	FORK_IN_PARENT,
+	FORK_IN_CHILD
+};
+
 /* They fail as public functions do. */
 struct backend {
 	/* Starts the guest. Returns the address of its report. After a failure, close() is due. */
@@ -33,9 +39,12 @@ struct backend {
 	void (*unmap)(jenny_lib *lib, void *pages, size_t size);
 	int (*copy)(jenny_lib *lib, const struct guest_copy *copy);
 
-	/* Ages the calls in progress by one of GUEST_TICKS. */
+	/* Ages the calls in progress by one of GUEST_TICKS. NULL if calls keep their own time. */
 	void (*tick)(jenny_lib *lib);
 	int (*failure)(jenny_lib *lib, struct guest_failure *failure);
+
+	/* With the library's lock held. NULL if a fork copies the library as it is. */
+	void (*fork)(jenny_lib *lib, enum fork_stage stage);
 };
 
 extern const struct backend backend_in_process;
