@@ -104,8 +104,7 @@ static size_t say_cause(const jenny_lib *lib, const struct guest_failure *failur
 	case GUEST_EXIT:
 		return format(text, size, "exited with status %d", failure->value);
 	case GUEST_TIME:
-		return format(text, size, "ran past its time limit of %u ms",
-			      lib->options.time_limit_ms);
+		return format(text, size, "ran past its time limit of %u ms", lib->time_limit_ms);
 	case GUEST_MEMORY:
 		return format(text, size, "went past its memory limit of %zu bytes",
 			      lib->options.memory_limit);

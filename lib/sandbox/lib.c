@@ -6,6 +6,7 @@
 #include "sandbox/sandbox.h"
 
 #define THREADS_MAX 1024
+#define LOADING_MS_MIN 1000U
 
 bool lib_check(const jenny_lib *lib)
 {
@@ -85,6 +86,18 @@ static int load(jenny_lib *lib, const void *caller)
 	return result;
 }
 
+/* A limit that suits one call may be too short for the loader. */
+static int load_in_time(jenny_lib *lib, const void *caller)
+{
+	unsigned int limit = lib->options.time_limit_ms;
+
+	if (!limit)
+		return load(lib, caller);
+	return registry_limit(lib, max(limit, LOADING_MS_MIN)) ?:
+		       load(lib, caller)		       ?:
+								 registry_limit(lib, limit);
+}
+
 static void destroy(jenny_lib *lib)
 {
 	registry_remove(lib);
@@ -110,7 +123,8 @@ jenny_lib *jenny_dlopen(const char *name, const struct jenny_lib_options *option
 	lib->name = strcpy((char *)(lib + 1), name);
 	lib->options = *(options ?: &defaults);
 	pthread_mutex_init(&lib->lock, NULL);
-	if (!registry_add(lib) && !load(lib, __builtin_return_address(0)))
+	registry_add(lib);
+	if (!load_in_time(lib, __builtin_return_address(0)))
 		return lib;
 	error = errno;
 	destroy(lib);

@@ -21,7 +21,7 @@ static u64 now(void)
 
 static bool needs_ticks(const jenny_lib *lib)
 {
-	return lib->options.time_limit_ms && lib->backend->tick;
+	return lib->time_limit_ms && lib->backend->tick;
 }
 
 /* Returns when the next tick is due, or zero if no library has a limit. */
@@ -34,8 +34,7 @@ static u64 tick_all(void)
 			continue;
 		if (lib->next_tick <= now()) {
 			lib->backend->tick(lib);
-			lib->next_tick =
-				now() + lib->options.time_limit_ms * NS_PER_MS / GUEST_TICKS;
+			lib->next_tick = now() + lib->time_limit_ms * NS_PER_MS / GUEST_TICKS;
 		}
 		next = min(next ?: UINT64_MAX, lib->next_tick);
 	}
@@ -116,10 +115,9 @@ static void watch_forks(void)
 	pthread_atfork(before_fork, in_parent, in_child);
 }
 
-int registry_add(jenny_lib *lib)
+void registry_add(jenny_lib *lib)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	int error = 0;
 
 	pthread_once(&once, watch_forks);
 	pthread_mutex_lock(&lock);
@@ -128,6 +126,16 @@ int registry_add(jenny_lib *lib)
 	if (libraries)
 		libraries->link = &lib->next;
 	libraries = lib;
+	pthread_mutex_unlock(&lock);
+}
+
+int registry_limit(jenny_lib *lib, unsigned int milliseconds)
+{
+	int error = 0;
+
+	pthread_mutex_lock(&lock);
+	lib->time_limit_ms = milliseconds;
+	lib->next_tick = 0;
 	if (needs_ticks(lib))
 		error = clock_runs ? pthread_cond_signal(&changed) : start_clock();
 	pthread_mutex_unlock(&lock);

@@ -66,6 +66,7 @@ struct jenny_lib {
 
 	/* The registry's. */
 	jenny_lib *next, **link;
+	unsigned int time_limit_ms; /* the one in force */
 	u64 next_tick;
 };
 
@@ -73,7 +74,8 @@ struct jenny_lib {
 bool lib_check(const jenny_lib *lib);
 
 /* registry.c: keeps the locks sound across a fork, and ticks for libraries with a time limit. */
-int registry_add(jenny_lib *lib);
+void registry_add(jenny_lib *lib);
+int registry_limit(jenny_lib *lib, unsigned int milliseconds);
 void registry_remove(jenny_lib *lib);
 
 /* search.c */
