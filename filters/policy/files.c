@@ -224,31 +224,37 @@ static long open_visible(struct walk *walk, u8 rights)
 	return fd;
 }
 
-static long act_stat(struct walk *walk, void *data)
+/* The buffer is a copy or NULL, so the kernel needs none of the caller's rights to memory. */
+static long stat_at(const struct job *job, long fd, const char *name)
 {
-	const struct job *job = data;
-	struct call call = *job->call;
-	long fd = open_visible(walk, RIGHT_LOOKUP), result;
+	const unsigned long *arg = job->call->arg;
+	u32 flags = job->flags | AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW;
 
-	if (fd < 0)
-		return fd;
-	if (!job->row->flags_arg) {
-		call.nr = NR_fstat;
-		call.arg[0] = fd;
-		result = 0;
-	} else if (call.nr == NR_newfstatat && !(job->flags & ~AT_SYMLINK_NOFOLLOW)) {
-		call = (struct call){ .domain = call.domain,
-				      .nr = NR_fstat,
-				      .arg = { fd, call.arg[2] },
-				      .copied = BIT(1),
-				      .kernel_writes_copy = true };
-		result = 0;
-	} else {
-		call.arg[job->row->flags_arg] |= AT_EMPTY_PATH;
-		result = point_at(&call, 1, fd, "");
-	}
-	result = result ?: caller_act(&call);
-	fd_release((int)fd);
+	if (job->call->nr == NR_statx)
+		return sys(statx, fd, name, flags, arg[3], arg[4]);
+	if (!*name && !(job->flags & ~AT_SYMLINK_NOFOLLOW))
+		return sys(fstat, fd, arg[job->path_arg[0] + 1]);
+	return sys(newfstatat, fd, name, arg[job->path_arg[0] + 1], flags);
+}
+
+/* One part that is not followed cannot lead anywhere else. */
+static bool is_one_step(const struct walk *walk)
+{
+	return !walk->follow && walk->object < 0 && !walk->wants_directory &&
+	       !walk->place.mapping.text && !walk->place.mapping.leads_to_map &&
+	       !walk->rest[part_length(walk->rest)];
+}
+
+static long act_stat(struct walk *walk, void *job)
+{
+	long fd, result;
+
+	if (is_one_step(walk))
+		return walk_require(walk, RIGHT_LOOKUP, false) ?:
+								 stat_at(job, walk->at, walk->rest);
+	fd = open_visible(walk, RIGHT_LOOKUP);
+	result = fd < 0 ? fd : stat_at(job, fd, "");
+	let_go(fd);
 	return result;
 }
 

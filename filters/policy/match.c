@@ -33,6 +33,13 @@ static u32 slot_at(const struct jail *jail, u32 hash)
 	return jail->slots[hash & (jail->policy->slots.count - 1)];
 }
 
+static bool is_name(const char *text, const char *name, size_t length)
+{
+	while (length && *text == *name)
+		text++, name++, length--;
+	return !length && !*text;
+}
+
 static u32 find_child(const struct jail *jail, u32 parent, const char *name, size_t length)
 {
 	if (parent == NO_NODE || !jail->nodes[parent].has_children)
@@ -40,10 +47,9 @@ static u32 find_child(const struct jail *jail, u32 parent, const char *name, siz
 	for (u32 hash = policy_hash(parent, 0, name, length), i; (i = slot_at(jail, hash));
 	     hash++) {
 		const struct policy_node *node = &jail->nodes[i];
-		const char *text = jail->strings + node->name;
 
 		if (node->parent == parent && node->kind == NODE_NAME &&
-		    !strncmp(text, name, length) && !text[length])
+		    is_name(jail->strings + node->name, name, length))
 			return i;
 	}
 	return NO_NODE;
@@ -306,8 +312,6 @@ bool map_to_shown(const struct jail *jail, const struct call *call, char *path)
 	size_t size = strlen(path) + 1;
 	struct mapping mapping;
 
-	if (!jail->policy->maps.count)
-		return true;
 	for (u32 i = 0; i < jail->policy->maps.count; i++) {
 		const char *tail = jail->maps[i].flags & MAP_TEXT ?
 					   NULL :
@@ -318,6 +322,8 @@ bool map_to_shown(const struct jail *jail, const struct call *call, char *path)
 			directory = jail->strings + jail->maps[i].shown;
 		}
 	}
+	if (!jail->policy->maps.count)
+		return true;
 	memcpy(shown, path, size);
 	if (rest && rebase(shown, shown + (rest - path), directory))
 		return false;
