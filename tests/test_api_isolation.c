@@ -35,9 +35,30 @@ static int try_each_clone(void *unused)
 }
 
 /* They would outlive the state that its parent lends it. */
+static void *idle_thread(void *unused)
+{
+	return unused;
+}
+
+static void outlive_the_lender(void)
+{
+	for (int i = 0; i < 40; i++)
+		join_thread(start_thread(idle_thread, NULL));
+	CHECK_EQ(wait_for(start_vfork_child(do_nothing, NULL)), 0);
+}
+
+/* Shells do this. With one domain, each gets a copy of the memory. */
+static int fork_both_ways(void *unused)
+{
+	CHECK_EQ(wait_for(start_vfork_child(do_nothing, unused)), 0);
+	return in_child(outlive_the_lender);
+}
+
 static void a_vfork_child_has_no_children(void)
 {
 	CHECK_EQ(jenny_init(NULL), 0);
+	CHECK_EQ(wait_for(start_vfork_child(fork_both_ways, NULL)), 0);
+	new_domain(0);
 	CHECK_EQ(wait_for(start_vfork_child(try_each_clone, NULL)), 0);
 	CHECK_EQ(wait_for(start_vfork_child(do_nothing, NULL)), 0);
 }

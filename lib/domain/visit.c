@@ -191,7 +191,8 @@ void visit_borrow_all(struct thread *child, struct thread *parent)
 		copy->borrowed = copy->mailbox;
 		copy->clear_tid = copy->robust_list = 0;
 		copy->idle_rsp = *(const unsigned long *)original->left_by;
-		describe(copy, copy->domain, copy->scratch);
+		describe(copy, copy->domain,
+			 copy->domain == root_domain ? child->root_scratch : copy->scratch);
 	}
 	move_to(child, &child->visits[parent->domain->id]);
 	unlock(&domains_lock);

@@ -214,6 +214,7 @@ static long fork_now(void *data)
 	process->threads = 1;
 	fd_table_after_fork(process->fds);
 	thread->signals.held = thread->signals.parked = 0;
+	process->vforked = false;
 	for_each_visit(visit, thread)
 		visit->robust_list = 0;
 	mechanism_arm();
@@ -241,9 +242,14 @@ static long clone_any(struct birth *birth)
 	if ((flags & CLONE_PIDFD) &&
 	    caller_write(call, birth->parent_tid, &(int){ -1 }, sizeof(int)))
 		return -EFAULT;
-	/* Its children would outlive the state that its parent lends it. */
-	if (current()->process->vforked)
+	/* What shares a vfork child's memory would outlive the state that its parent lends it. */
+	if (current()->process->vforked &&
+	    (shape == THREAD_SHAPE || domains_used > 1 || current()->visit->borrowed))
 		return deny(call, EPERM, "a vfork child must exec first; use fork() for it");
+	if (current()->process->vforked && shape == VFORK_SHAPE) {
+		birth->flags &= ~VFORK_SHAPE;
+		shape = 0;
+	}
 	if (flags & NAMESPACES)
 		return deny(call, EPERM, "namespaces would change what paths and ids mean");
 	if (((flags & CLONE_SETTLS) && birth->tls >= USER_END) || call->domain != current()->domain)

@@ -39,7 +39,7 @@
 #include "test_table_monitor.h"
 
 #define CALL(id, name, ...)                                                                        \
-	((struct call){ &domains[id], NR_##name, { __VA_ARGS__ }, 0, false, NULL })
+	((struct call){ .domain = &domains[id], .nr = NR_##name, .arg = { __VA_ARGS__ } })
 #define RUN(...) run(CALL(__VA_ARGS__))
 #define P(pointer) ((unsigned long)(pointer))
 

@@ -7,6 +7,7 @@ static struct domain domains[] = { { .id = 0 }, { .id = 1 }, { .id = 2 } };
 static struct process process = { .threads = 1 };
 static char copies[ARGS_SIZE] __attribute__((aligned(16)));
 static struct thread thread = { .self = &thread, .process = &process, .args = copies };
+struct domain *root_domain = domains;
 struct lock threads_lock;
 struct thread *threads = &thread;
 
@@ -119,6 +120,27 @@ void unlock(struct lock *lock)
 bool domain_owns(const struct domain *domain, int owner)
 {
 	return !domain->id || domain->id == owner;
+}
+
+bool domain_governs(const struct domain *domain, const struct domain *other)
+{
+	return domain_owns(domain, other->id);
+}
+
+bool guest_watches(const struct domain *domain, long nr)
+{
+	return domain->guest && nr >= 0;
+}
+
+bool guest_before_call(struct call *call, long *result)
+{
+	*result = -ENOSYS;
+	fatal("domain %d is no guest", call->domain->id);
+}
+
+void guest_after_call(const struct call *call)
+{
+	fatal("domain %d is no guest", call->domain->id);
 }
 
 bool domain_owns_all(const struct domain *domain)
