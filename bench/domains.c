@@ -1,4 +1,5 @@
 /* The C API: dcalls, filters and recycled keys. */
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -25,6 +26,22 @@ static long ask_for_parent(long times)
 {
 	while (times--)
 		getppid();
+	return 0;
+}
+
+static long ask_for_self(long times)
+{
+	while (times--)
+		getpid();
+	return 0;
+}
+
+static long open_and_close(long times)
+{
+	while (times--) {
+		if (close(open("/etc/passwd", O_RDONLY)))
+			return -1;
+	}
 	return 0;
 }
 
@@ -86,6 +103,19 @@ static void deny(void)
 static void filter(void)
 {
 	filter_with(do_nothing);
+}
+
+static void filter_getpid(void)
+{
+	REQUIRE(!jenny_sysfilter_domain(enter_domain(0, ask_for_self, 0), SYS_getpid, do_nothing));
+}
+
+static void filter_open(void)
+{
+	/* libc's open() reads a global. */
+	int domain = enter_domain(JENNY_HOST_READ, open_and_close, 0);
+
+	REQUIRE(!jenny_sysfilter_domain(domain, SYS_open, do_nothing));
 }
 
 static void make_many(void)
@@ -154,5 +184,7 @@ const struct operation operations[] = {
 	{ "denied", call_once, deny },
 	{ "filtered", call_once, filter },
 	{ "filtered-2", work_in_two, filter },
+	{ "getpid", call_once, filter_getpid },
+	{ "open", call_once, filter_open },
 	{ 0 },
 };

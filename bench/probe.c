@@ -11,6 +11,10 @@
 #define BATCH_NS 400e3
 #define BATCHES 51
 
+/* A slow operation is repeated less, both to warm up and to be timed. */
+#define ENOUGH_NS 30e6
+#define FEWEST_BATCHES 5
+
 static double time_batch(const struct operation *operation, long times)
 {
 	double start = now_ns();
@@ -21,16 +25,20 @@ static double time_batch(const struct operation *operation, long times)
 
 static void print_time(const struct operation *operation)
 {
-	long times = 1 + (long)(BATCH_NS / time_batch(operation, WARM_UP));
-	double samples[BATCHES];
+	double samples[BATCHES], each = time_batch(operation, 1), end = now_ns() + ENOUGH_NS;
+	int done = 0;
 
-	for (int i = 0; i < BATCHES; i++)
-		samples[i] = time_batch(operation, times);
-	printf("{\"ns\": %.2f}\n", median(samples, BATCHES));
+	for (long times = 2; times < 2L * WARM_UP && now_ns() < end; times *= 2)
+		each = time_batch(operation, times);
+	end = now_ns() + ENOUGH_NS;
+	while (done < FEWEST_BATCHES || (done < BATCHES && now_ns() < end))
+		samples[done++] = time_batch(operation, 1 + (long)(BATCH_NS / each));
+	printf("{\"ns\": %.2f}\n", median(samples, done));
 }
 
 static void mark(const struct operation *operation)
 {
+	operation->repeat(WARM_UP);
 	asm volatile("int3" ::: "memory");
 	operation->repeat(COUNTED_REPETITIONS);
 	asm volatile("int3" ::: "memory");
@@ -48,7 +56,6 @@ int main(int argc, char **argv)
 	}
 	if (operation->prepare)
 		operation->prepare();
-	operation->repeat(WARM_UP);
 	if (!strcmp(argv[1], "time"))
 		print_time(operation);
 	else

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import platform
 import re
 import shlex
@@ -10,56 +11,48 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from pathlib import Path
 
-from rows import ROWS, Row
+from results import HEADINGS, NOT_MEASURED, Result
+from rows import TOPICS
+from rows.common import Row
 from samplers import NotMeasured, Stage
 
-FEWEST_PAIRS = 8
+FEWEST_PAIRS = 3
 MOST_SPREAD = 0.1
-COLUMNS = "{:<28}{:>11}{:>11} {:<7}{:>8}{:>9}{:>8}  {}"
-
-
-@dataclass
-class Result:
-    name: str
-    unit: str
-    against: str
-    score_kind: str
-    target: float | None
-    verdict: str = ""
-    figure: float | None = None
-    baseline: float | None = None
-    score: float | None = None
-    spread: float | None = None
-    samples: list[tuple[float, float]] = field(default_factory=list)
+MOST_SECONDS_PER_WEIGHT = 2
+COLUMNS = "{:<52}{:>10}{:>10} {:<11}{:>9}{:>9}{:>9}  {}"
 
 
 def sample(row: Row, stage: Stage, seconds: float) -> list[tuple[float, float]]:
     """Pairs of figure and baseline. Each goes first in turn, so drift favours neither."""
+    deadline = time.monotonic() + seconds
     pairs = [(row.figure(stage), row.baseline(stage))]
     if row.unit != "ns":
         return pairs
-    pairs.clear()  # that round warmed the caches
-    deadline = time.monotonic() + seconds
     while len(pairs) < FEWEST_PAIRS or time.monotonic() < deadline:
-        baseline = row.baseline(stage)
-        pairs.append((row.figure(stage), baseline))
-        pairs.append((row.figure(stage), row.baseline(stage)))
+        if len(pairs) % 2:
+            baseline = row.baseline(stage)
+            pairs.append((row.figure(stage), baseline))
+        else:
+            pairs.append((row.figure(stage), row.baseline(stage)))
     return pairs
 
 
-def measure(row: Row, stage: Stage, seconds: float) -> Result:
-    result = Result(row.name, row.unit, row.against, row.score.name, row.target)
+def measure(topic: str, row: Row, stage: Stage, seconds: float) -> Result:
+    result = Result(row.name, topic, row.cell, row.unit, row.against, row.score.name, row.target)
     try:
         result.samples = sample(row, stage, seconds)
     except NotMeasured as reason:
-        result.verdict = f"not measured: {reason}"
+        result.verdict = f"{NOT_MEASURED}{reason}"
         return result
     except subprocess.CalledProcessError as error:
         result.verdict = f"failed with status {error.returncode}"
         print(shlex.join(error.cmd), error.stderr, sep="\n", end="", file=sys.stderr)
+        return result
+    except subprocess.TimeoutExpired:
+        result.verdict = "failed to end in time"
         return result
 
     scores = [row.score.compute(*pair) for pair in result.samples]
@@ -75,34 +68,30 @@ def measure(row: Row, stage: Stage, seconds: float) -> Result:
     return result
 
 
-def quantity(value: float | None, unit: str) -> str:
-    if value is None:
-        return "-"
-    if unit == "ns" and value >= 1e4:
-        return f"{value / 1e6:.1f} ms" if value >= 1e7 else f"{value / 1e3:.1f} us"
-    return f"{value:.0f} {unit}" if unit else f"{value:g}"
-
-
-def line(row: Row, result: Result) -> str:
-    def score(value: float | None) -> str:
-        return "-" if value is None else row.score.format.format(value)
-
-    return COLUMNS.format(
-        row.name,
-        quantity(result.figure, row.unit),
-        quantity(result.baseline, row.unit),
-        row.against,
-        score(result.score),
-        "-" if result.spread is None else f"±{result.spread:.2f}",
-        score(row.target),
-        result.verdict,
-    ).rstrip()
+def measure_all(rows: list[tuple[str, Row]], stage: Stage, seconds: float) -> list[Result]:
+    """Each row gets its share of the time that is left, so slow rows shorten the later ones."""
+    end = time.monotonic() + seconds
+    weights = sum(row.weight for _, row in rows)
+    results = []
+    print(COLUMNS.format(*HEADINGS))
+    for topic, row in rows:
+        began = time.monotonic()
+        share = row.weight * min((end - began) / weights, MOST_SECONDS_PER_WEIGHT)
+        weights -= row.weight
+        result = measure(topic, row, stage, share)
+        result.seconds = round(time.monotonic() - began, 1)
+        print(COLUMNS.format(*result.columns()).rstrip(), flush=True)
+        results.append(result)
+    return results
 
 
 def describe_host(stage: Stage) -> dict[str, str]:
     cpu = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
     return {
         "cpu": f"{cpu['model name']} (family {cpu['cpu family']}, model {cpu['model']})",
+        "cpus": str(os.cpu_count()),
+        "load": f"{os.getloadavg()[0]:.1f}",
+        "virtual": "a virtual machine" if "hypervisor" in cpu["flags"].split() else "bare metal",
         "kernel": platform.release(),
         "runs": f"in QEMU, since {stage.why_emulate}" if stage.why_emulate else "natively",
     }
@@ -113,22 +102,19 @@ def main() -> int:
     parser.add_argument("words", nargs="*", help="run only the rows whose names hold one of these")
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build directory")
     parser.add_argument("--json", type=Path, help="also write the results and all samples here")
-    parser.add_argument("--seconds", type=float, default=4, help="sampling time for a timed row")
+    parser.add_argument("--minutes", type=float, default=8.5, help="the time that all rows share")
     options = parser.parse_args()
+    rows = [(topic, row) for topic, members in TOPICS.items() for row in members]
     for word in options.words:
-        if not any(word in row.name for row in ROWS):
-            parser.error(f"no row has '{word}' in its name; bench/rows.py lists them")
-    rows = [row for row in ROWS if any(word in row.name for word in options.words or [""])]
+        if not any(word in row.name for _, row in rows):
+            parser.error(f"no row has '{word}' in its name; bench/rows/ lists them")
+    rows = [pair for pair in rows if any(word in pair[1].name for word in options.words or [""])]
 
-    results = []
     with tempfile.TemporaryDirectory(prefix="jenny-bench-") as directory:
         stage = Stage(options.build, Path(directory))
         host = describe_host(stage)
         print("{cpu}, Linux {kernel}; the monitor runs {runs}\n".format(**host))
-        print(COLUMNS.format("", "Jenny", "baseline", "", "result", "spread", "target", "").rstrip())
-        for row in rows:
-            results.append(measure(row, stage, options.seconds))
-            print(line(row, results[-1]), flush=True)
+        results = measure_all(rows, stage, options.minutes * 60)
 
     if options.json:
         report = {"host": host, "rows": [asdict(result) for result in results]}

@@ -24,22 +24,33 @@ class Stage:
         self.directory = directory
         self.why_emulate = self.output([str(SOURCE / "scripts/why-emulate")]).strip()
         tools = [*(build / "bench").iterdir(), SOURCE / "tests/fixtures/make-input"]
+        tools.append(SOURCE / "bench/empty-filter.ini")
         for file in [*build.glob("libjenny*.so"), build / "jenny", *tools]:
             Path(shutil.copy(file, directory)).chmod(0o755)
         directory.chmod(0o755)
+        self.folder("state")
+
+    def folder(self, name: str, root: bool = False) -> Path:
+        """A new folder that belongs to whoever runs the rows."""
+        folder = self.directory / name
+        folder.mkdir(0o700)
+        if os.geteuid() == 0 and not root:
+            os.chown(folder, 65534, 65534)
+        return folder
 
     def output(self, command: Sequence[str], cwd: Path | None = None) -> str:
         cwd = cwd or self.directory
+        scripted = command[0].startswith(str(SOURCE / "scripts"))
         environment = {"PATH": "/usr/bin:/bin", "LC_ALL": "C.UTF-8", "HOME": str(cwd)}
         return subprocess.run(
             command,
             cwd=cwd,
-            env=None if command[0].startswith(str(SOURCE / "scripts")) else environment,
+            env=None if scripted else environment,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
             check=True,
-            timeout=600,
+            timeout=600 if scripted else 60,
         ).stdout
 
     def identity(self, root: bool = False) -> Sequence[str]:
@@ -53,13 +64,30 @@ class Stage:
         if self.why_emulate or "JENNY_TEST_VM" in os.environ:
             raise NotMeasured("a time from QEMU would mean nothing")
 
+    @functools.cache
+    def why_not(self, launcher: str) -> str:
+        """What a launcher says if it cannot even start /bin/true."""
+        try:
+            self.output([*self.identity(), "env", *self.words(launcher), "/bin/true"])
+        except subprocess.CalledProcessError as error:
+            lines = str(error.stderr).strip().splitlines()
+            return lines[-1] if lines else f"it ends with status {error.returncode}"
+        except subprocess.TimeoutExpired:
+            return "it hangs"
+        return ""
+
+    def require_launcher(self, launcher: str) -> None:
+        self.require_hardware()
+        if reason := self.why_not(launcher):
+            raise NotMeasured(reason)
+
     def words(self, command: str) -> list[str]:
         """Splits a command, in which @ stands for the stage."""
         return [word.replace("@", f"{self.directory}/") for word in shlex.split(command)]
 
     def time(self, command: str, root: bool = False, cwd: Path | None = None) -> float:
         self.require_hardware()
-        text = self.output([*self.identity(root), *self.words(command)], cwd)
+        text = self.output([*self.identity(root), *self.words(command)], cwd or self.home(root))
         return float(json.loads(text)["ns"])
 
     @functools.cache
@@ -69,13 +97,15 @@ class Stage:
 
     @functools.cache
     def input(self, kind: str, size: int, root: bool = False) -> Path:
+        """A generated input, which is also what the program sees as / under localstorage."""
         self.require_hardware()
-        folder = self.directory / f"{kind}-{size}{'-root' if root else ''}"
-        folder.mkdir()
-        if self.identity(root):
-            os.chown(folder, 65534, 65534)
+        storage = self.folder(f"{kind}-{size}{'-root' if root else ''}", root)
+        folder = self.folder(f"{storage.name}/0", root)
         self.output([*self.identity(root), *self.words(f"@make-input {kind} {size}")], folder)
         return folder
+
+    def home(self, root: bool) -> Path:
+        return self.input("none", 1, root)
 
 
 Sampler = Callable[[Stage], float]
@@ -94,17 +124,6 @@ def with_rules(launcher: str, rules: int) -> Sampler:
     return lambda stage: stage.time(line, cwd=stage.input("rules", rules))
 
 
-def with_module(sampler: Sampler) -> Sampler:
-    """The benchmarks never load the module."""
-
-    def sample(stage: Stage) -> float:
-        if not Path("/dev/pku-user-delegate").exists():
-            raise NotMeasured("needs the module loaded")
-        return sampler(stage)
-
-    return sample
-
-
 def spread(launcher: str, probe: str, name: str) -> Sampler:
     """The same for an operation that uses several CPUs."""
     return lambda stage: stage.time(f"env {launcher} @{probe} time {name}")
@@ -120,7 +139,7 @@ def resident(launcher: str, what: str) -> Sampler:
     return lambda stage: stage.counts(f"env {launcher} @resident")[what]
 
 
-def start(launcher: str, command: str, root: bool) -> Sampler:
+def start(launcher: str, command: str, root: bool = False) -> Sampler:
     """Nanoseconds for a whole short command."""
     return lambda stage: stage.time(f"@spawn 31 {launcher} {command}", root)
 

@@ -1,6 +1,7 @@
 /*
  * Usage: spawn TIMES [NAME=VALUE...] PATH [ARG...]
  * Prints the median time from starting a command to reaping it. Its output is discarded.
+ * A slow command runs fewer times.
  */
 #include <fcntl.h>
 #include <spawn.h>
@@ -12,6 +13,7 @@
 #include "bench.h"
 
 #define MOST_TIMES 1000
+#define ENOUGH_NS 150e6
 
 static double time_command(char **command, const posix_spawn_file_actions_t *actions)
 {
@@ -34,6 +36,8 @@ int main(int argc, char **argv)
 	posix_spawn_file_actions_t actions;
 	double samples[MOST_TIMES];
 	char **command = argv + 2;
+	double end = now_ns() + ENOUGH_NS;
+	long done = 0;
 
 	if (times < 1 || times > MOST_TIMES)
 		errx(2, "usage: spawn 1..%d [NAME=VALUE...] PATH [ARG...]", MOST_TIMES);
@@ -41,8 +45,9 @@ int main(int argc, char **argv)
 		putenv(*command++);
 	REQUIRE(!posix_spawn_file_actions_init(&actions));
 	REQUIRE(!posix_spawn_file_actions_adddup2(&actions, null, STDOUT_FILENO));
-	for (long i = 0; i < times; i++)
-		samples[i] = time_command(command, &actions);
-	printf("{\"ns\": %.0f}\n", median(samples, times));
+	do
+		samples[done++] = time_command(command, &actions);
+	while (done < times && now_ns() < end);
+	printf("{\"ns\": %.0f}\n", median(samples, done));
 	return 0;
 }
