@@ -10,9 +10,19 @@
  * @script is shell, and runs unconfined in the case's directory. In it, `inside OPTION...` runs
  * the function in that jail, `natively` runs it in none, and $JENNY is the command.
  */
+#define JAILED_AS(title, start, function, script)                                                  \
+	.name = title, .run = function, .setup = start, .flags = GUARD, .seconds = 120,            \
+	.env = { "CASE=" title, "SCRIPT=" script }
+
+/* Landlock would hide the filter's mistakes. */
+#define FILTERED(function, script) JAILED_AS(#function, start_without_landlock, function, script)
+
+/* Two cases: with the second wall, and without. */
 #define JAILED(function, script)                                                                   \
-	CASE(function), .setup = start_script, .flags = GUARD, .seconds = 600,                     \
-			.env = { "CASE=" #function, "SCRIPT=" script }
+	{ JAILED_AS(#function "_with_landlock", start_script, function, script) },                 \
+	{                                                                                          \
+		FILTERED(function, script)                                                         \
+	}
 
 static void start_script(void)
 {
@@ -28,6 +38,12 @@ static void start_script(void)
 	      "eval \"$SCRIPT\"",
 	      NULL);
 	CHECK(!"bash runs");
+}
+
+static void start_without_landlock(void)
+{
+	refuse_in_seccomp(SYS_landlock_create_ruleset, 0, ENOSYS);
+	start_script();
 }
 
 static inline int tries(void)

@@ -104,7 +104,8 @@ static void only_listed_clients_are_accepted(void)
 		if (!i)
 			CHECK_ERRNO(accept(server, NULL, NULL), EAGAIN);
 	}
-	CHECK_EQ(fcntl(accept(server, (struct sockaddr *)&from, &size), F_GETFD), 0);
+	CHECK_EQ(accept(server, (struct sockaddr *)&from, &size), server + 3);
+	CHECK_EQ(fcntl(server + 3, F_GETFD), 0);
 	CHECK_EQ(from.sin_addr.s_addr, inet_addr(LISTED));
 }
 
@@ -179,18 +180,17 @@ static void ipc_stays_inside(void)
 }
 
 static const struct test_case cases[] = {
-	{ JAILED(tcp_reaches_only_listed_addresses, LOOPBACK) },
-	{ JAILED(udp_reaches_only_listed_addresses, LOOPBACK) },
-	{ JAILED(a_datagram_can_be_answered, LOOPBACK) },
-	{ JAILED(only_listed_clients_are_accepted, LOOPBACK "--accept '" LISTED ":*'") },
-	{ JAILED(other_sockets_and_routes_are_refused, "inside") },
-	{ JAILED(
-		unix_sockets_go_by_path,
-		"mkdir ro; perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new(Local => q(ro/socket))'\n"
-		"inside --ro ro") },
-	{ JAILED(signals_stay_inside, "sleep 60 & JENNY_TEST_PID=$! inside; kill $!") },
-	{ JAILED(ipc_stays_inside, "export JENNY_TEST_ID=$(ipcmk -M 4096 | tr -dc 0-9)\n"
-				   "trap 'ipcrm -m $JENNY_TEST_ID' EXIT; inside") },
+	JAILED(tcp_reaches_only_listed_addresses, LOOPBACK),
+	JAILED(udp_reaches_only_listed_addresses, LOOPBACK),
+	JAILED(a_datagram_can_be_answered, LOOPBACK),
+	JAILED(only_listed_clients_are_accepted, LOOPBACK "--accept '" LISTED ":*'"),
+	JAILED(other_sockets_and_routes_are_refused, "inside"),
+	JAILED(unix_sockets_go_by_path,
+	       "mkdir ro; perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new(Local => q(ro/socket))'\n"
+	       "inside --ro ro"),
+	JAILED(signals_stay_inside, "sleep 60 & JENNY_TEST_PID=$! inside; kill $!"),
+	JAILED(ipc_stays_inside, "export JENNY_TEST_ID=$(ipcmk -M 4096 | tr -dc 0-9)\n"
+				 "trap 'ipcrm -m $JENNY_TEST_ID' EXIT; inside"),
 };
 
 TEST_MAIN(cases)

@@ -208,6 +208,15 @@ static void a_new_terminal_has_a_name(void)
 	CHECK_ERRNO(chmod(name, 0666), EACCES);
 }
 
+/* This mechanism sees only libc's calls. */
+static void landlock_stands_behind_the_filter(void)
+{
+	CHECK(bare_syscall(SYS_open, (long)"rw/.env", O_RDONLY, 0) >= 0);
+	CHECK_EQ(bare_syscall(SYS_open, (long)"out/file", O_RDONLY, 0), -EACCES);
+	CHECK_EQ(bare_syscall(SYS_open, (long)"ro/file", O_RDWR, 0), -EACCES);
+	CHECK_EQ(bare_syscall(SYS_mkdir, (long)"ro/new", 0700, 0), -EACCES);
+}
+
 static const char *random_path(char *path)
 {
 	static const char *const parts[] = { "a", "a", "b", "b", "l", "m", ".", "..", "" };
@@ -276,22 +285,24 @@ static void random_calls_end_as_they_do_natively(void)
 }
 
 static const struct test_case cases[] = {
-	{ JAILED(read_only_covers_every_change, TREES) },
-	{ JAILED(access_and_stat_agree_with_open, TREES) },
-	{ JAILED(a_denied_file_gets_no_other_name, TREES) },
-	{ JAILED(no_rule_is_shed_by_moving_its_directory, TREES "--deny rw/sub/secret") },
-	{ JAILED(files_move_past_a_glob_on_a_whole_tree, TREES "--deny 'rw/**/secret'") },
-	{ JAILED(globs_match_as_in_a_shell,
-		 "inside --rw . --deny '*.log' --deny 'id_?' --deny 'b[0-9]' --deny 'c[!0-9]' "
-		 "--deny 'prefix-long-enough-*' --deny 'x*y*z' --deny 'd/**/g'") },
-	{ JAILED(a_descriptor_never_leads_out, "mkdir out; exec 3<out; " TREES "--fd 3") },
-	{ JAILED(a_directory_shown_elsewhere, TREES "--rw 'rw => /far/data'") },
-	{ JAILED(a_stat_keeps_locks_and_numbers, TREES) },
-	{ JAILED(a_new_terminal_has_a_name, "inside") },
-	{ JAILED(random_calls_end_as_they_do_natively,
-		 "top=$PWD; mkdir -p {1,2}/x/x/x/x/x; cd 1/x/x/x/x/x; natively >$top/native\n"
-		 "cd $top/2/x/x/x/x/x; inside --rw $top/2 >$top/jailed; cd $top\n"
-		 "test $(grep -c ' 0 $' native) -gt 500; diff native jailed >&2") },
+	JAILED(read_only_covers_every_change, TREES),
+	JAILED(access_and_stat_agree_with_open, TREES),
+	JAILED(a_denied_file_gets_no_other_name, TREES),
+	JAILED(no_rule_is_shed_by_moving_its_directory, TREES "--deny rw/sub/secret"),
+	JAILED(files_move_past_a_glob_on_a_whole_tree, TREES "--deny 'rw/**/secret'"),
+	JAILED(globs_match_as_in_a_shell,
+	       "inside --rw . --deny '*.log' --deny 'id_?' --deny 'b[0-9]' --deny 'c[!0-9]' "
+	       "--deny 'prefix-long-enough-*' --deny 'x*y*z' --deny 'd/**/g'"),
+	JAILED(a_descriptor_never_leads_out, "mkdir out; exec 3<out; " TREES "--fd 3"),
+	JAILED(a_directory_shown_elsewhere, TREES "--rw 'rw => /far/data'"),
+	JAILED(a_stat_keeps_locks_and_numbers, TREES),
+	{ JAILED_AS("landlock_stands_behind_the_filter", start_script,
+		    landlock_stands_behind_the_filter, TREES "--mechanism libc-indirect") },
+	JAILED(a_new_terminal_has_a_name, "inside"),
+	JAILED(random_calls_end_as_they_do_natively,
+	       "top=$PWD; mkdir -p {1,2}/x/x/x/x/x; cd 1/x/x/x/x/x; natively >$top/native\n"
+	       "cd $top/2/x/x/x/x/x; inside --rw $top/2 >$top/jailed; cd $top\n"
+	       "test $(grep -c ' 0 $' native) -gt 500; diff native jailed >&2"),
 };
 
 TEST_MAIN(cases)

@@ -1,18 +1,16 @@
-/*
- * One thread changes what a path means while another uses it. Landlock cannot help here: what is
- * forbidden lies inside a writable tree, or the call is one that it does not know.
- */
+/* One thread changes what a path means while another uses it. */
 
 #include "jailed.h"
 
 /* Afterwards the script checks that nothing under keep has changed. */
-#define RACE(function, options)                                                                           \
-	JAILED(function,                                                                                  \
-	       "mkdir -p rw/{open,keep,.ssh} out; for d in rw/keep rw/.ssh out; do echo s >$d/f; done\n"  \
-	       "printf 'p\\n\\n' >rw/open/f; look() { ls -lR --full-time keep .ssh ../out; }; cd rw\n"    \
-	       "printf '[open]\\ndefault: allow\\npath skip: dir_starts_with(\"./keep\")\\n' >../p.ini\n" \
-	       "look >../before; inside --rw . --deny .ssh " options                                      \
-	       "; look | diff ../before - >&2")
+#define RACE(function, options)                                                                            \
+	FILTERED(                                                                                          \
+		function,                                                                                  \
+		"mkdir -p rw/{open,keep,.ssh} out; for d in rw/keep rw/.ssh out; do echo s >$d/f; done\n"  \
+		"printf 'p\\n\\n' >rw/open/f; look() { ls -lR --full-time keep .ssh ../out; }; cd rw\n"    \
+		"printf '[open]\\ndefault: allow\\npath skip: dir_starts_with(\"./keep\")\\n' >../p.ini\n" \
+		"look >../before; inside --rw . --deny .ssh " options                                      \
+		"; look | diff ../before - >&2")
 
 static atomic_bool done;
 static char shared_path[16];
@@ -49,6 +47,15 @@ static void *swap_descriptors(void *unused)
 		dup2(fds[1 + i % 2], 3 + (int)(i / 2 % 2));
 		close(3);
 		close(4);
+	}
+	return unused;
+}
+
+static void *plant_link(void *unused)
+{
+	while (!done) {
+		CHECK(!symlink("keep/f", "new") || errno == EEXIST);
+		CHECK(!unlink("new"));
 	}
 	return unused;
 }
@@ -144,6 +151,16 @@ static void links_against_a_rule_on_open(void)
 	race_links("keep", try_opening);
 }
 
+static bool try_creating(int turn)
+{
+	return change_at(AT_FDCWD, "new", turn | 3);
+}
+
+static void a_new_link_against_read_only(void)
+{
+	race(plant_link, try_creating);
+}
+
 static void text_against_a_glob(void)
 {
 	forbidden = ".ssh";
@@ -168,6 +185,7 @@ static const struct test_case cases[] = {
 	{ RACE(links_against_a_glob, "") },
 	{ RACE(links_against_read_only, "--ro keep") },
 	{ RACE(links_against_a_rule_on_open, "--policy ../p.ini") },
+	{ RACE(a_new_link_against_read_only, "--ro keep") },
 	{ RACE(text_against_a_glob, "") },
 	{ RACE(descriptors_against_read_only, "--ro keep") },
 	{ RACE(working_directory_against_read_only, "--ro keep") },

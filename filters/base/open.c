@@ -213,7 +213,7 @@ static long open_inspected(struct request *request)
 		if (result != -EEXIST)
 			return result;
 		/* A dangling link, or somebody has just created the file. */
-		result = follow_link(request);
+		result = how->resolve & RESOLVE_NO_SYMLINKS ? 0 : follow_link(request);
 		if (result && result != -ENOENT && result != -EBUSY)
 			return result;
 	}

@@ -11,6 +11,7 @@
 #include "syscall/args.h"
 
 #define FIREWALL_OPTIONS 64 /* and up, for IPv4; this and the next for IPv6 */
+#define OUT_OF_THE_WAY 48 /* above the numbers that programs choose for themselves */
 #define PATH_START offsetof(struct sockaddr_un, sun_path)
 
 union address {
@@ -386,8 +387,10 @@ static long hold_socket(const struct call *call)
 	if (fd)
 		return fd;
 	fd = socket_option(local, SO_TYPE);
-	if (fd >= 0)
-		fd = fd_hold(sys(fcntl, local, F_DUPFD_CLOEXEC, 0));
+	if (fd >= 0) {
+		fd = sys(fcntl, local, F_DUPFD_CLOEXEC, OUT_OF_THE_WAY);
+		fd = fd_hold(fd < 0 ? sys(fcntl, local, F_DUPFD_CLOEXEC, 0) : fd);
+	}
 	caller_return(local);
 	return fd;
 }
