@@ -208,13 +208,22 @@ static void a_new_terminal_has_a_name(void)
 	CHECK_ERRNO(chmod(name, 0666), EACCES);
 }
 
-/* This mechanism sees only libc's calls. */
+/* The instruction lies inside another, where libc-indirect does not find it. */
+static long unseen_call(long nr, const char *path, long argument)
+{
+	__asm__ volatile("jmp 1f + 1; 1: mov $0x9090050f, %%ecx"
+			 : "+a"(nr)
+			 : "D"(path), "S"(argument)
+			 : "rcx", "r11", "memory");
+	return nr;
+}
+
 static void landlock_stands_behind_the_filter(void)
 {
-	CHECK(bare_syscall(SYS_open, (long)"rw/.env", O_RDONLY, 0) >= 0);
-	CHECK_EQ(bare_syscall(SYS_open, (long)"out/file", O_RDONLY, 0), -EACCES);
-	CHECK_EQ(bare_syscall(SYS_open, (long)"ro/file", O_RDWR, 0), -EACCES);
-	CHECK_EQ(bare_syscall(SYS_mkdir, (long)"ro/new", 0700, 0), -EACCES);
+	CHECK(unseen_call(SYS_open, "rw/.env", O_RDONLY) >= 0);
+	CHECK_EQ(unseen_call(SYS_open, "out/file", O_RDONLY), -EACCES);
+	CHECK_EQ(unseen_call(SYS_open, "ro/file", O_RDWR), -EACCES);
+	CHECK_EQ(unseen_call(SYS_mkdir, "ro/new", 0700), -EACCES);
 }
 
 static const char *random_path(char *path)

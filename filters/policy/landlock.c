@@ -8,6 +8,7 @@
 
 #include "filters/policy/place.h"
 #include "monitor/fd.h"
+#include "pku-user-delegate.h"
 
 /* Newer than the oldest headers that the project builds with. */
 #define ACCESS_REFER BIT(13)
@@ -131,6 +132,7 @@ static void allow_all_needed(const struct wall *wall)
 	allow_inherited(wall);
 	allow_path(wall, "/proc", ACCESS_READ);
 	allow_path(wall, DECODER_PATH, ACCESS_READ);
+	allow_path(wall, PKU_DELEGATE_DEVICE, ACCESS_READ);
 }
 
 long landlock_apply(const struct query *query)
