@@ -5,18 +5,24 @@
 #include <netinet/tcp.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/timex.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "harness.h"
+#include "probe.h"
+
+#define VSYSCALL_TIME 0xffffffffff600400
+#define SO_PEERPIDFD 77
 
 struct refusal {
 	const char *name;
@@ -177,7 +183,86 @@ static void creating_does_not_open_a_planted_file(void)
 	CHECK(open("/proc/self/cwd/shared/file", O_WRONLY) >= 0);
 }
 
+static void make_a_node_on_disk(void)
+{
+	CHECK_EQ(mknod("log", S_IFCHR | 0600, makedev(1, 11)), 0);
+	CHECK_EQ(mknod("null", S_IFCHR | 0600, makedev(1, 3)), 0);
+}
+
+static void a_refused_device_is_never_opened(void)
+{
+	int watch = inotify_init1(IN_NONBLOCK);
+	char events[256];
+
+	CHECK(inotify_add_watch(watch, "log", IN_OPEN) >= 0);
+	CHECK(inotify_add_watch(watch, "null", IN_OPEN) >= 0);
+	CHECK_ERRNO(open("log", O_RDONLY), EACCES);
+	CHECK_ERRNO(read(watch, events, sizeof(events)), EAGAIN);
+	CHECK(open("null", O_RDONLY) >= 0);
+	CHECK(read(watch, events, sizeof(events)) > 0);
+}
+
+static void refuses_sockets_that_reach_memory(void)
+{
+	socklen_t size = sizeof(int);
+	int ends[2], fd;
+
+	CHECK_ERRNO(socket(AF_XDP, SOCK_RAW, 0), EAFNOSUPPORT);
+	CHECK_ERRNO(syscall(SYS_socket, AF_XDP | 1UL << 32, SOCK_RAW, 0), EAFNOSUPPORT);
+	CHECK_ERRNO(socket(AF_RDS, SOCK_SEQPACKET, 0), EAFNOSUPPORT);
+	CHECK_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+	CHECK_ERRNO(getsockopt(ends[0], SOL_SOCKET, SO_PEERPIDFD, &fd, &size), ENOPROTOOPT);
+	CHECK(socket(AF_INET, SOCK_DGRAM, 0) >= 0 && socket(AF_NETLINK, SOCK_RAW, 0) >= 0);
+}
+
+static void store_the_time_in_the_monitor(void)
+{
+	((typeof(&time))VSYSCALL_TIME)((time_t *)thread_state());
+}
+
+/* No mechanism sees it, so only the keys stand in its way. Most hosts boot without the page. */
+static void a_vsyscall_has_the_callers_rights(void)
+{
+	time_t stored = 0, now = ((typeof(&time))VSYSCALL_TIME)(&stored);
+
+	CHECK(now == stored && labs(time(NULL) - now) < 60);
+	CHECK_EQ(in_child(store_the_time_in_the_monitor), -SIGSEGV);
+	check_confined();
+}
+
+static void allow_core_dumps(void)
+{
+	CHECK(!setrlimit(RLIMIT_CORE, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY }));
+}
+
+static void a_crash_dumps_no_memory(void)
+{
+	char *secret = memset(map_pages(1, READ_WRITE), 'S', PAGE), *dump;
+	pid_t child = fork();
+	struct stat file;
+	int fd;
+
+	if (!child) {
+		prctl(PR_SET_DUMPABLE, 1);
+		abort();
+	}
+	CHECK_EQ(wait_for(child), -SIGABRT);
+	fd = open("core", O_RDONLY);
+	if (fd < 0)
+		return;
+	/* A traced process is dumpable, but its dumps leave the memory out. */
+	CHECK(status_field("TracerPid:") && !fstat(fd, &file));
+	dump = mmap(NULL, file.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	CHECK(dump != MAP_FAILED && !memmem(dump, file.st_size, secret, PAGE));
+}
+
 static const struct test_case cases[] = {
+	{ CASE(refuses_sockets_that_reach_memory), .flags = GUARD },
+	{ CASE(a_vsyscall_has_the_callers_rights), .flags = GUARD | VM_ONLY },
+	{ CASE(a_crash_dumps_no_memory), .flags = GUARD | ROOT_ONLY | VM_ONLY,
+	  .setup = allow_core_dumps },
+	{ CASE(a_refused_device_is_never_opened), .flags = GUARD | ROOT_ONLY | VM_ONLY,
+	  .setup = make_a_node_on_disk },
 	{ CASE(refuses_paths_around_the_keys), .flags = GUARD },
 	{ CASE(refuses_newer_calls_with_no_filter), .flags = GUARD, .env = { "FILTER=none" } },
 	{ CASE(allows_their_harmless_kin), .flags = ALSO_NATIVE },

@@ -13,6 +13,7 @@
 
 #define MQUEUE_MAGIC 0x19800202
 #define PID_FS_MAGIC 0x50494446
+#define SWAP_SIGNATURE "SWAPSPACE2"
 #define SWAP_SIZE_MIN (10 * PAGE_SIZE)
 
 static const char cannot_tell[] = "the file cannot be inspected";
@@ -118,14 +119,44 @@ static bool device_is_allowed(u64 device)
 	}
 }
 
+static bool is_same(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 /* A swap area of @kilobytes, as the kernel counts them, leaves out the file's first page. */
 static bool has_swap_size(const struct stat *file, unsigned long kilobytes)
 {
 	return file->st_size / PAGE_SIZE == kilobytes * 1024 / PAGE_SIZE + 1;
 }
 
-/* Takes a line of /proc/swaps. A name that leads nowhere, as in a container, leaves the size. */
-static bool line_names_file(char *line, const struct stat *file)
+/* Another thread can put a file of its own under the number before the monitor holds it. */
+static long read_genuine(const char *path, char *to, size_t size, size_t offset)
+{
+	long length = -EBUSY, fd = fd_hold(sys(open, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+	struct stat opened, named;
+
+	if (fd < 0)
+		return fd;
+	if (!sys(fstat, fd, &opened) && !sys(stat, path, &named) && is_same(&opened, &named))
+		length = sys(pread64, fd, to, size, offset);
+	fd_release((int)fd);
+	return length;
+}
+
+/* Nobody can write to a swap file in use. Only for suspects: closing drops the file's locks. */
+static bool has_swap_signature(int fd)
+{
+	char path[FD_PATH_SIZE], found[sizeof(SWAP_SIGNATURE) - 1];
+
+	fd_path(path, fd);
+	return read_genuine(path, found, sizeof(found), PAGE_SIZE - sizeof(found)) !=
+		       sizeof(found) ||
+	       !memcmp(found, SWAP_SIGNATURE, sizeof(found));
+}
+
+/* Takes a line of /proc/swaps. A directory on the way can be renamed, so the size counts too. */
+static bool line_fits_file(char *line, const struct stat *file)
 {
 	char *gap = strchr(line, ' ');
 	const char *at;
@@ -139,41 +170,37 @@ static bool line_names_file(char *line, const struct stat *file)
 	if (!starts_with(at, "file\t\t"))
 		return false;
 	at += strlen("file\t\t");
-	if (!sys(stat, line, &named))
-		return named.st_dev == file->st_dev && named.st_ino == file->st_ino;
-	return has_swap_size(file, parse_number(&at, 10));
+	return has_swap_size(file, parse_number(&at, 10)) ||
+	       (!sys(stat, line, &named) && is_same(&named, file));
 }
 
-static bool is_swap(const struct stat *file)
+static bool may_be_swap(const struct stat *file)
 {
 	struct sysinfo system;
 	char text[PAGE_SIZE];
-	long fd, length;
+	long length;
 
 	if (file->st_size < (long)SWAP_SIZE_MIN || (!sys(sysinfo, &system) && !system.totalswap))
 		return false;
-	fd = fd_hold(sys(open, "/proc/swaps", O_RDONLY | O_CLOEXEC));
-	if (fd < 0)
-		return fd != -ENOENT;
-	length = sys(pread64, fd, text, sizeof(text) - 1, 0);
-	fd_release((int)fd);
-	if (length < 0 || !starts_with(text, "Filename"))
-		return true;
+	length = read_genuine("/proc/swaps", text, sizeof(text) - 1, 0);
+	if (length < 0 || length == sizeof(text) - 1)
+		return length != -ENOENT;
 	text[length] = '\0';
 	for (char *line = text, *end; (end = strchr(line, '\n')); line = end + 1) {
 		*end = '\0';
-		if (line_names_file(line, file))
+		if (line_fits_file(line, file))
 			return true;
 	}
 	return false;
 }
 
-static const char *inspect_node(const struct stat *file)
+static const char *inspect_node(int fd, const struct stat *file)
 {
 	if (S_ISBLK(file->st_mode) || (S_ISCHR(file->st_mode) && !device_is_allowed(file->st_rdev)))
 		return "the device is not one of the harmless ones";
 	/* Others cannot read a swap file unless its owner was careless. */
-	if (S_ISREG(file->st_mode) && config.privileged && is_swap(file))
+	if (S_ISREG(file->st_mode) && config.privileged && may_be_swap(file) &&
+	    has_swap_signature(fd))
 		return "a swap file holds every domain's memory";
 	return NULL;
 }
@@ -182,7 +209,7 @@ const char *inspect_ordinary(int fd)
 {
 	struct stat file;
 
-	return sys(fstat, fd, &file) ? cannot_tell : inspect_node(&file);
+	return sys(fstat, fd, &file) ? cannot_tell : inspect_node(fd, &file);
 }
 
 /* @list is words, each with a space after it. */
@@ -273,13 +300,13 @@ const char *inspect_file(const struct domain *domain, int fd, unsigned long flag
 	if (sys(fstat, fd, &file))
 		return cannot_tell;
 	if (!S_ISREG(file.st_mode) && (file.st_mode & S_IFMT))
-		return inspect_node(&file);
+		return inspect_node(fd, &file);
 	if (sys(fstatfs, fd, &mount))
 		return cannot_tell;
 
 	switch (mount_kind(&mount)) {
 	case MOUNT_DATA:
-		return inspect_node(&file);
+		return inspect_node(fd, &file);
 	case MOUNT_PROC:
 		return proc_allows(domain, fd, writes) ?
 			       NULL :

@@ -261,8 +261,8 @@ static long open_request(struct request *request)
 
 	if (is_harmless(request->how.flags))
 		return open_harmless(request, request->how.flags, request->how.mode);
-	/* Another thread could use a disk's device node before the verdict. */
-	if (config.privileged && READ_ONCE(current()->process->threads) > 1)
+	/* Root can open any device node on a disk, and some act as soon as they are opened. */
+	if (config.privileged)
 		return open_inspected(request);
 	fd = open_on_mount(request);
 	if (fd == -EXDEV)

@@ -264,15 +264,20 @@ static void new_calls_show_as_old_ones(void **state)
 static void swap_files_are_recognised(void **state)
 {
 	char named[] = "/dev/null                               file\t\t1020\t\t0\t\t-2";
-	char hidden[] = "/dev/null/swap                          file\t\t1020\t\t0\t\t-2";
+	char renamed[] = "/dev/zero                               file\t\t1020\t\t0\t\t-2";
 	char partition[] = "/dev/null                               partition\t1020\t\t0\t\t-2";
 	struct stat file, of_that_size = { .st_size = 1 << 20 };
+	int fd = (int)RUN(0, memfd_create, P("swap"), 0);
 
 	(void)state;
 	assert_int_equal(stat("/dev/null", &file), 0);
-	assert_true(line_names_file(named, &file));
-	assert_true(line_names_file(hidden, &of_that_size));
-	assert_false(line_names_file(partition, &file));
+	assert_true(line_fits_file(named, &file));
+	assert_true(line_fits_file(renamed, &of_that_size));
+	assert_false(line_fits_file(partition, &file));
+	assert_int_equal(ftruncate(fd, of_that_size.st_size), 0);
+	assert_false(has_swap_signature(fd));
+	assert_int_equal(pwrite(fd, "SWAPSPACE2", 10, 4086), 10);
+	assert_true(has_swap_signature(fd));
 }
 
 int main(void)
