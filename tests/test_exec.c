@@ -4,6 +4,7 @@
 #include <spawn.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #include "probe.h"
 
@@ -325,7 +326,38 @@ static void a_thread_cannot_tamper_with_the_stub(void)
 	}
 }
 
+static void tick_again(int number, siginfo_t *info, void *context)
+{
+	(void)context;
+	CHECK(++signals_seen[number] < 200);
+	syscall(SYS_timer_settime, info->si_timerid, 0, info->si_value.sival_ptr, NULL);
+}
+
+/* Each signal comes a quarter of the way through the work that precedes the real exec. */
+static void frequent_signals_do_not_starve_an_exec(void)
+{
+	static char *many[1 << 20];
+	static struct itimerspec delay;
+	struct sigevent event = { .sigev_signo = SIGURG, .sigev_value.sival_ptr = &delay };
+	int script = open("script", O_CREAT | O_WRONLY, 0700);
+	clock_t start;
+	timer_t timer;
+
+	CHECK(dprintf(script, "#!/bin/true\n") > 0 && !close(script));
+	for (size_t i = 0; i + 1 < COUNT(many); i++)
+		many[i] = "";
+	start = clock();
+	CHECK_ERRNO(execve("script", many, NULL), E2BIG);
+	delay.it_value.tv_nsec = (clock() - start) / 4 % CLOCKS_PER_SEC * 1000;
+	handle(SIGURG, tick_again, 0);
+	CHECK(!timer_create(CLOCK_MONOTONIC, &event, &timer) &&
+	      !timer_settime(timer, 0, &delay, NULL));
+	many[COUNT(many) * 2 / 3] = NULL;
+	CHECK_ERRNO(execve("script", many, NULL), E2BIG);
+}
+
 static const struct test_case cases[] = {
+	{ CASE(frequent_signals_do_not_starve_an_exec), .flags = USER_ONLY },
 	{ CASE(errors_reach_the_caller), .flags = ALSO_NATIVE },
 	{ CASE(a_bad_dynamic_linker_is_an_error), .flags = ALSO_NATIVE },
 	{ CASE(a_file_that_is_being_written_is_busy), .flags = ALSO_NATIVE },

@@ -53,6 +53,11 @@ long signal_block_all(void)
 	return set_kernel_mask(~0UL);
 }
 
+long signal_hold_off(void)
+{
+	return set_kernel_mask(~SIGNALS_UNBLOCKABLE & ~SIGNALS_RESERVED);
+}
+
 void signal_restore_mask(void)
 {
 	signal_set_mask(current()->signals.mask);

@@ -53,7 +53,10 @@ void signal_kick(const struct thread *thread);
 long signal_set_mask(u64 mask);
 long signal_block_all(void);
 
-/* Undoes signal_block_all(). */
+/* The same but for the reserved signals, so that the monitor can still copy arguments. */
+long signal_hold_off(void);
+
+/* Undoes either. */
 void signal_restore_mask(void);
 
 /* Sets the alternate stack that the current domain sees. */
