@@ -40,6 +40,17 @@ static inline __attribute__((always_inline)) long bare_syscall(long nr, long a, 
 	return nr;
 }
 
+static inline long bare_syscall6(long nr, long a, long b, long c, long d, long e, long f)
+{
+	register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
+
+	__asm__ volatile("syscall"
+			 : "+a"(nr)
+			 : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+			 : "rcx", "r11", "memory");
+	return nr;
+}
+
 static inline uint32_t read_pkru(void)
 {
 	uint32_t pkru;

@@ -193,7 +193,45 @@ static void clone_can_return_a_pidfd(void)
 	CHECK_EQ(wait_for((pid_t)child), 7);
 }
 
+static int map_for_ever(void *tid)
+{
+	const size_t size = 16 << 20;
+	char *pages = map_pages(size / PAGE, READ_WRITE);
+
+	for (;;) {
+		CHECK(mmap(pages, size, READ_WRITE, ANONYMOUS | MAP_FIXED | MAP_POPULATE, -1, 0) ==
+		      pages);
+		*(atomic_int *)tid = getpid();
+	}
+}
+
+/* The parent would wait for that lock for ever, or find half of a change. */
+static void a_vfork_child_that_dies_with_a_lock_ends_its_parent(void)
+{
+	atomic_int *victim = (atomic_int *)map_shared_page();
+	char *stack = map_pages(16, READ_WRITE) + 16 * PAGE;
+
+	for (int i = 0; i < 100; i++) {
+		pid_t killer;
+
+		*victim = 0;
+		killer = fork();
+		if (!killer) {
+			do
+				usleep(2000);
+			while (!*victim);
+			_exit(kill(*victim, SIGKILL));
+		}
+		CHECK_EQ(wait_for(clone(map_for_ever, stack, CLONE_VM | CLONE_VFORK | SIGCHLD,
+					victim)),
+			 -SIGKILL);
+		CHECK_EQ(wait_for(killer), 0);
+	}
+}
+
 static const struct test_case cases[] = {
+	{ CASE(a_vfork_child_that_dies_with_a_lock_ends_its_parent), .flags = GUARD, .status = 125,
+	  .message = "killed inside the monitor" },
 	{ CASE(children_are_confined), .flags = GUARD },
 	{ CASE(a_child_inherits_handlers_but_no_pending_signals), .flags = ALSO_NATIVE },
 	{ CASE(a_handler_may_fork), .flags = ALSO_NATIVE },

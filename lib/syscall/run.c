@@ -28,6 +28,7 @@ static long (*const rules[SYSCALL_COUNT])(struct call *call) = {
 
 /* No process can have a descriptor with this bit, so poll() reports it as not open. */
 #define NEVER_OPEN 0x40000000
+#define FEW_POLLFDS 256
 
 static bool names_owned_thing(struct arg_desc arg)
 {
@@ -111,19 +112,28 @@ static long run_rule(struct call *call, const struct syscall_desc *desc)
 static long run_with_pollfds(struct call *call, const struct syscall_desc *desc)
 {
 	struct pollfd *entry = (struct pollfd *)call->arg[0];
-	size_t count = entry ? (u32)call->arg[1] : 0;
+	size_t count = entry ? (u32)call->arg[1] : 0, size = count / 8 + 1;
+	u8 few[FEW_POLLFDS / 8] = { 0 }, *hidden = size <= sizeof(few) ? few : heap_alloc(size);
 	long result;
 
-	for (size_t i = 0; i < count; i++)
-		if (entry[i].fd >= 0 && fd_use(call->domain, entry[i].fd))
-			entry[i].fd |= NEVER_OPEN;
+	if (!hidden)
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++) {
+		if (entry[i].fd < 0 || entry[i].fd >= NEVER_OPEN ||
+		    !fd_use(call->domain, entry[i].fd))
+			continue;
+		entry[i].fd |= NEVER_OPEN;
+		hidden[i / 8] |= BIT(i % 8);
+	}
 	result = run_rule(call, desc);
 	for (size_t i = 0; i < count; i++) {
-		if (entry[i].fd >= NEVER_OPEN)
+		if (hidden[i / 8] & BIT(i % 8))
 			entry[i].fd &= ~NEVER_OPEN;
-		else if (entry[i].fd >= 0)
+		else if (entry[i].fd >= 0 && entry[i].fd < NEVER_OPEN)
 			fd_unuse(entry[i].fd);
 	}
+	if (hidden != few)
+		heap_free(hidden, size);
 	return result;
 }
 
