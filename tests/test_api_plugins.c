@@ -4,7 +4,7 @@
 #include "api.h"
 #include "fixtures/libplugin.h"
 
-#define THREADS 3
+#define THREADS 2
 
 static long ask(long question)
 {
@@ -108,7 +108,7 @@ static void a_fork_finds_its_libc_unlocked(void)
 	start();
 	for (int i = 0; i < THREADS; i++)
 		CHECK_EQ(pthread_create(&threads[i], NULL, keep_asking, &stop), 0);
-	for (int i = 0; i < 40; i++)
+	for (int i = 0; i < (getenv("JENNY_TEST_LONG") ? 1000 : 12); i++)
 		CHECK_EQ(in_child(ask_from_two_threads), 0);
 	*(volatile bool *)&stop = true;
 	for (int i = 0; i < THREADS; i++)

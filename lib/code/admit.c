@@ -11,6 +11,8 @@
 
 #define CHUNK_IN_PLACE (64 * 1024UL)
 #define CHUNK_COPIED (32 * 1024UL)
+/* Each copy is a mapping, and a thousand guests must stay within the kernel's limit on those. */
+#define CHUNK_OF_GUEST (128 * 1024UL)
 /* Scanning this much costs less than the faults that would admit it piece by piece. */
 #define SMALL_CODE (256 * 1024UL)
 
@@ -71,7 +73,9 @@ static int admit(struct region region, unsigned long page)
 	if (runs_in_place(region))
 		error = admit_in_place(clip(region, page, CHUNK_IN_PLACE), page);
 	else
-		error = admit_copy(clip(region, page, CHUNK_COPIED), page);
+		error = admit_copy(
+			clip(region, page, region.attr.owner ? CHUNK_OF_GUEST : CHUNK_COPIED),
+			page);
 	if (error && patch_repair(single)) {
 		single.attr.code = CODE_STEPPED;
 		map_set(single.start, single.end, single.attr);
