@@ -2,10 +2,12 @@
 .DELETE_ON_ERROR:
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 
+VERSION := 0.1.0
+SONAME := libjenny.so.0
 BUILD := build
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Werror
-COMMON_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Iinclude -Ilib -I.
+COMMON_FLAGS := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' $(WARNINGS) -Iinclude -Ilib -I.
 
 # Goals that install packages build in a second make, which sees what was installed.
 PACKAGES := scripts/packages
@@ -20,9 +22,10 @@ include examples/examples.mk
 include tests/tests.mk
 include bench/bench.mk
 include scripts/lint.mk
+include scripts/install.mk
 
 .PHONY: all test demo clean
-all: $(BUILD)/libjenny.so
+all: $(BUILD)/libjenny.so $(COMPANIONS)
 
 test:
 	@$(PACKAGES) build test libraries workloads vm

@@ -25,7 +25,7 @@ class Stage:
         self.why_emulate = self.output([str(SOURCE / "scripts/why-emulate")]).strip()
         tools = [*(build / "bench").iterdir(), SOURCE / "tests/fixtures/make-input"]
         tools.append(SOURCE / "bench/empty-filter.ini")
-        for file in [*build.glob("libjenny*.so"), build / "jenny", *tools]:
+        for file in [*build.glob("libjenny*"), *build.glob("jenny*"), *tools]:
             Path(shutil.copy(file, directory)).chmod(0o755)
         directory.chmod(0o755)
         self.folder("state")

@@ -8,14 +8,15 @@ SCAN_SOURCES := $(wildcard cli/scan/*.c) cli/message.c
 SCAN_SHARED := $(patsubst %,$(BUILD)/monitor/lib/%.c.o,base/format base/say code/scan code/insn \
 	code/emit code/unwind code/rewrite)
 
-all: $(BUILD)/jenny $(BUILD)/jenny-scan
+all: $(BUILD)/jenny
+COMPANIONS += $(BUILD)/jenny-scan
 
 $(BUILD)/cli/%.o: cli/%
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) $(COMMON_FLAGS) -MMD -MP -MF $@.d -c $< -o $@
 
 $(BUILD)/jenny: $(CLI_SOURCES:%=$(BUILD)/%.o) $(CLI_SHARED) $(BUILD)/api/lib/api/image.c.o \
-	$(POLICY_OBJECTS)
+	$(BUILD)/api/lib/api/companion.c.o $(POLICY_OBJECTS)
 	$(CC) $(LDFLAGS) -static $^ -o $@ $(POLICY_LIBS)
 
 $(BUILD)/jenny-scan: $(SCAN_SOURCES:%=$(BUILD)/%.o) $(SCAN_SHARED)

@@ -47,6 +47,10 @@ int main(int argc, char **argv)
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (!strcmp(argv[1], commands[i]->name))
 			return commands[i]->main(argc - 1, argv + 1);
+	if (!strcmp(argv[1], "--version")) {
+		puts("jenny " VERSION);
+		return EXIT_SUCCESS;
+	}
 	if (strcmp(argv[1], "--help") != 0 && strcmp(argv[1], "-h") != 0 &&
 	    strcmp(argv[1], "help") != 0)
 		fatal("%s is not a command; see jenny --help", argv[1]);

@@ -1,8 +1,7 @@
 /* jenny scan: hands over to jenny-scan, which links the libraries that it needs. */
-#include <linux/limits.h>
-#include <stdlib.h>
 #include <unistd.h>
 
+#include "api/companion.h"
 #include "cli/cli.h"
 
 static const char help[] =
@@ -19,17 +18,17 @@ static const struct option options[] = { { "help", no_argument, NULL, 'h' }, { 0
 
 static int scan(int argc, char **argv)
 {
-	char helper[PATH_MAX + sizeof("jenny-scan")];
+	char helper[PATH_MAX];
 
 	next_option(&scan_command, argc, argv, options);
 	if (optind == argc)
 		fatal("there is no file to scan; see jenny scan --help");
-	if (!realpath("/proc/self/exe", helper))
-		fatal("cannot find jenny-scan (%s); mount procfs on /proc", strerror(errno));
-	strcpy(strrchr(helper, '/') + 1, "jenny-scan");
+	if (!companion_find("jenny-scan", helper))
+		fatal("cannot find jenny-scan (%s); keep it beside jenny, and procfs on /proc",
+		      strerror(errno));
 	argv[optind - 1] = helper;
 	execv(helper, argv + optind - 1);
-	fatal("cannot run %s (%s); keep it beside jenny", helper, strerror(errno));
+	fatal("cannot run %s (%s); install Jenny again", helper, strerror(errno));
 }
 
 const struct command scan_command = { "scan", "show the banned instructions in ELF files", help,

@@ -41,9 +41,10 @@ $(BUILD)/api/%.o: %
 
 $(BUILD)/api/lib/api/image.c.o: $(BUILD)/monitor.img
 
-$(BUILD)/libjenny.so: $(API_OBJECTS)
-	$(CC) $(LDFLAGS) -shared -Wl,-soname,libjenny.so,-z,initfirst,-z,now,-z,nodelete,-z,defs \
-		$^ -o $@
+$(BUILD)/libjenny.so: $(API_OBJECTS) lib/exports.map
+	$(CC) $(LDFLAGS) -shared -Wl,-soname,$(SONAME),-z,initfirst,-z,now,-z,nodelete,-z,defs \
+		-Wl,--version-script=lib/exports.map $(filter %.o,$^) -o $@
+	ln -sf $(@F) $(@D)/$(SONAME)
 
 # Every start copies the image, and these spend their time in the kernel.
 $(addprefix $(BUILD)/monitor/filters/policy/,$(addsuffix .c.o,jail landlock network processes report steps)): \

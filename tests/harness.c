@@ -132,9 +132,7 @@ static void run_tool(const char *directory, const char *const argv[])
 static void make_stage(void)
 {
 	char *self = text_of("tests/%s", program);
-	const char *parts[] = { self,	   "tests/fixtures", "examples",
-				"plugins", "libjenny.so",    "monitor.elf",
-				"jenny",   "jenny-scan",     "libjenny-policy.so" };
+	const char *parts[] = { self, "tests/fixtures", "examples", "plugins", "monitor.elf" };
 
 	CHECK(mkdtemp(stage));
 	for (size_t i = 0; i < COUNT(parts); i++) {
@@ -142,6 +140,8 @@ static void make_stage(void)
 			run_tool(build, (const char *[]){ "cp", "-r", "--parents", parts[i], stage,
 							  NULL });
 	}
+	run_tool(build,
+		 (const char *[]){ "sh", "-c", "cp -P libjenny* jenny* \"$0\"", stage, NULL });
 	run_tool(stage, (const char *[]){ "chmod", "-R", "go=rX", ".", NULL });
 	build = stage;
 	free(self);
@@ -326,7 +326,7 @@ int run_cases(const struct test_case *cases, size_t count, int argc, char **argv
 	if (argc != 3 || strcmp(argv[1], "--case") != 0)
 		return run_chosen(cases, count, argv + 1);
 	/* The loader goes on without a preload that it cannot open. */
-	CHECK(!getenv("LD_PRELOAD") || dlopen("libjenny.so", RTLD_LAZY | RTLD_NOLOAD));
+	CHECK(!getenv("LD_PRELOAD") || dlopen("libjenny.so.0", RTLD_LAZY | RTLD_NOLOAD));
 	for (size_t i = 0; i < count; i++) {
 		if (!strcmp(cases[i].name, argv[2])) {
 			cases[i].run();

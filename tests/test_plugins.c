@@ -12,6 +12,13 @@ static const struct test_case cases[] = {
 		 "grep -qF 'read(3, \"a\\x1b\\\"\\n\", ' log\n"
 		 "grep -q '\"absent\", 0, 0) = -1 ENOENT$' log\n"
 		 "tail -1 log | grep -qF 'exit_group(1) = ?'") },
+	{ SCRIPT(
+		a_bare_name_means_the_plugin_that_comes_with_jenny,
+		"echo junk >trace.so; $JENNY run --filter trace.so -- true 2>log; grep -q exit_group log\n"
+		"env LD_PRELOAD=$BUILD/libjenny.so FILTER=trace.so true 2>log; grep -q exit_group log\n"
+		"cp $BUILD/plugins/trace.so own.so\n"
+		"$JENNY run --filter own.so -- true 2>log; grep -q exit_group log\n"
+		"outcome $JENNY run --filter ./trace.so -- true | grep -qx 'status 125'") },
 	{ SCRIPT(trace_follows_a_static_shell_and_its_children,
 		 "mkdir sub; JENNY_TRACE=log " TRACE
 		 "busybox sh -c 'cd sub; /bin/mkdir one 2>&-; (/bin/rmdir one) | /bin/cat'\n"

@@ -1,9 +1,11 @@
 /* Policies. The compiler is a module that only a program with a policy loads. */
 #include <dlfcn.h>
+#include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "api/api.h"
+#include "api/companion.h"
 #include "filters/policy/format.h"
 
 struct jenny_policy {
@@ -17,13 +19,20 @@ struct jenny_policy {
 jenny_policy *api_compile(struct policy_order *order)
 {
 	bool early = !environ;
-	void *module =
-		dlmopen(early ? LM_ID_NEWLM : LM_ID_BASE, "$ORIGIN/" POLICY_MODULE, RTLD_NOW);
-	policy_module_function *compile = module ? dlsym(module, POLICY_MODULE_ENTRY) : NULL;
+	policy_module_function *compile;
+	char path[PATH_MAX];
+	void *module;
 	int error;
 
+	if (!companion_find(POLICY_MODULE, path)) {
+		api_fail(ELIBACC, "cannot find %s (%s); install Jenny again", path,
+			 strerrordesc_np(errno));
+		return NULL;
+	}
+	module = dlmopen(early ? LM_ID_NEWLM : LM_ID_BASE, path, RTLD_NOW);
+	compile = module ? dlsym(module, POLICY_MODULE_ENTRY) : NULL;
 	if (!compile) {
-		api_fail(ELIBACC, "%s; keep " POLICY_MODULE " beside libjenny.so", dlerror());
+		api_fail(ELIBACC, "%s; install Jenny again", dlerror());
 		return NULL;
 	}
 	error = compile(order);

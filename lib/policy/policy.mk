@@ -5,7 +5,8 @@ POLICY_SOURCES := $(filter-out %/module.c,$(wildcard lib/policy/*.c)) lib/syscal
 POLICY_OBJECTS := $(POLICY_SOURCES:%=$(BUILD)/api/%.o)
 POLICY_LIBS := -l:libinih.a -Wl,--exclude-libs,libinih.a
 
-all $(BUILD)/libjenny.so: | $(BUILD)/libjenny-policy.so
+COMPANIONS += $(BUILD)/libjenny-policy.so
+$(BUILD)/libjenny.so: | $(BUILD)/libjenny-policy.so
 
 $(BUILD)/libjenny-policy.so: $(POLICY_OBJECTS) \
 	$(patsubst %,$(BUILD)/api/lib/%.c.o,policy/module base/format syscall/table)

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "api/companion.h"
 #include "sandbox/plan.h"
 
 #define SEARCH_VARIABLE "LD_LIBRARY_PATH="
@@ -74,9 +75,19 @@ static struct guest_plan *read_plugin(int fd, const char *path, char *const *env
 	return plan;
 }
 
+/* Jenny's own come first: the working directory may be the confined program's to write. */
+static int open_plugin(const char *name)
+{
+	char companion[NAME_MAX + sizeof("plugins/")], path[PATH_MAX];
+
+	format(companion, sizeof(companion), "plugins/%s", name);
+	return open(!strchr(name, '/') && companion_find(companion, path) ? path : name,
+		    O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
+
 struct guest_plan *plan_for_plugin(const char *path, char *const *environment)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	int fd = open_plugin(path);
 	struct guest_plan *plan = fd < 0 ? NULL : read_plugin(fd, path, environment);
 
 	if (fd >= 0)

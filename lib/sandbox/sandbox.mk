@@ -6,7 +6,7 @@ GUEST_OBJECT = $(patsubst %,$(BUILD)/api/lib/%.c.o,$(1))
 GUEST_LINK = $(CC) $(LDFLAGS) -pie -s -Wl,-z,now,-z,noseparate-code,--build-id=none $^ -o $@
 PLUGINS := $(patsubst filters/plugins/%.c,$(BUILD)/plugins/%.so,$(wildcard filters/plugins/*.c))
 
-all: $(PLUGINS)
+COMPANIONS += $(PLUGINS)
 $(BUILD)/libjenny.so: $(SANDBOX_OBJECTS)
 $(BUILD)/jenny: $(call GUEST_OBJECT,sandbox/plan)
 
@@ -20,7 +20,7 @@ $(GUEST_FOLDER)/guest_library: $(call GUEST_OBJECT,sandbox/guest/main sandbox/gu
 $(GUEST_FOLDER)/guest_plugin: $(call GUEST_OBJECT,sandbox/guest/main sandbox/guest/plugin \
 		api/request api/domain base/format syscall/table)
 	@mkdir -p $(@D)
-	$(GUEST_LINK) -rdynamic -Wl,-soname,libjenny.so
+	$(GUEST_LINK) -rdynamic -Wl,-soname,$(SONAME)
 
 $(PLUGINS): $(BUILD)/plugins/%.so: filters/plugins/%.c $(call GUEST_OBJECT,syscall/table)
 	@mkdir -p $(@D)
