@@ -16,6 +16,7 @@ PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc)) --silent
 include lib/lib.mk
 include lib/policy/policy.mk
 include lib/sandbox/sandbox.mk
+include lib/sandbox/remote.mk
 include cli/cli.mk
 include kmod/kmod.mk
 include examples/examples.mk

@@ -27,6 +27,24 @@ static inline jenny_lib *open_guest(const struct jenny_lib_options *options)
 	return checked(jenny_dlopen(path, options));
 }
 
+/* Without keys there are no domains. */
+static inline bool in_helper(void)
+{
+	return jenny_domain_current() < 0;
+}
+
+/* Returns false if it was refused, as it must be where nothing keeps root out. */
+static inline bool seal(jenny_lib *lib)
+{
+	bool refused = in_helper() && !geteuid();
+
+	if (refused)
+		CHECK_REFUSED(jenny_lib_seal(lib), ENOTSUP, "root");
+	else
+		CHECK_EQ(jenny_lib_seal(lib), 0);
+	return !refused;
+}
+
 static inline long *shared_word(jenny_lib *lib)
 {
 	return checked(jenny_calloc(lib, 1, sizeof(long)));

@@ -247,9 +247,15 @@ static void takes_a_filter_and_descriptors(void)
 	int ends[2];
 	char byte;
 
-	lib = open_guest(OPTIONS(.filter = fake_parent));
-	CHECK_EQ(guest_syscall(lib, SYS_getppid, 0, 0, 0), 77);
-	CHECK_EQ(guest_syscall(lib, SYS_open, (long)jenny_strdup(lib, "/"), 0, 0), -EACCES);
+	CHECK_EQ(jenny_init(NULL), 0);
+	if (in_helper()) {
+		CHECK_REFUSED(jenny_dlopen("libguest.so", OPTIONS(.filter = fake_parent)), ENOTSUP,
+			      "no filter");
+	} else {
+		lib = open_guest(OPTIONS(.filter = fake_parent));
+		CHECK_EQ(guest_syscall(lib, SYS_getppid, 0, 0, 0), 77);
+		CHECK_EQ(guest_syscall(lib, SYS_open, (long)jenny_strdup(lib, "/"), 0, 0), -EACCES);
+	}
 	lib = open_guest(NULL);
 	CHECK_EQ(pipe(ends), 0);
 	CHECK_EQ(jenny_fd_give(ends[1], jenny_lib_domain(lib)), 0);

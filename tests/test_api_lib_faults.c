@@ -27,7 +27,8 @@ static void reaches_no_other_memory(void)
 	long on_stack = 0;
 
 	lib = open_guest(NULL);
-	new_domain(0);
+	if (!in_helper())
+		new_domain(0);
 	cannot_touch(&on_stack);
 	cannot_touch((long *)&lib);
 	cannot_touch((long *)&constant);
@@ -309,16 +310,20 @@ static void a_vault_is_closed_to_its_host(void)
 	typeof(poke) *put = SYMBOL(lib, poke, "l(pl)");
 
 	secret = jenny_dlsym(lib, "counter", NULL);
-	CHECK_EQ(jenny_lib_seal(lib), 0);
+	if (!seal(lib))
+		return;
 	CHECK_EQ(next(), 1108);
 	flag = shared_word(lib);
 	CHECK(put(flag, 9) == 9 && *flag == 9);
 	CHECK_EQ(in_child(read_the_secret), -SIGSEGV);
 	CHECK_REFUSED(jenny_lib_read(lib, &value, secret, 8), EFAULT, "readable");
 	CHECK_REFUSED(jenny_lib_write(lib, secret, &value, 8), EFAULT, "writable");
-	CHECK_ERRNO(munmap((void *)((long)secret & -PAGE), PAGE), EPERM);
 	CHECK_REFUSED(jenny_dlsym(lib, "peek", "l(p)"), EPERM, "sealed");
-	CHECK_REFUSED(jenny_dcall_create(jenny_lib_domain(lib), peek, "l(p)"), EPERM, "domain");
+	if (!in_helper()) {
+		CHECK_ERRNO(munmap((void *)((long)secret & -PAGE), PAGE), EPERM);
+		CHECK_REFUSED(jenny_dcall_create(jenny_lib_domain(lib), peek, "l(p)"), EPERM,
+			      "domain");
+	}
 	CHECK_REFUSED(jenny_lib_reset(lib), EPERM, "sealed");
 	CHECK_ERRNO(put(NULL, 0), EFAULT);
 	CHECK(!strstr(jenny_lib_error(lib), "0x"));
@@ -335,7 +340,8 @@ static void a_vault_does_not_run_from_its_file(void)
 	lib = checked(jenny_dlopen("./copy.so", OPTIONS(.flags = JENNY_LIB_VAULT)));
 	typeof(far_away) *far = SYMBOL(lib, far_away, "l()");
 
-	CHECK_EQ(jenny_lib_seal(lib), 0);
+	if (!seal(lib))
+		return;
 	CHECK_EQ(ftruncate(copy, 0), 0);
 	CHECK_EQ(far(), 9);
 }

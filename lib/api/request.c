@@ -16,6 +16,8 @@ static LOCAL char sentence[ERROR_SIZE * 2];
 /* False in the zeroed TLS of an isolated domain, which could not ask libc about the CPU. */
 static LOCAL volatile bool has_libc = true;
 
+bool (*api_request_without_keys)(long request, long a, long b, long *result);
+
 static bool monitor_runs(void)
 {
 	return !has_libc || image_is_running();
@@ -44,6 +46,9 @@ long api_request(long request, long a, long b, long c)
 {
 	long result;
 
+	if (!monitor_runs() && api_request_without_keys &&
+	    api_request_without_keys(request, a, b, &result))
+		return result;
 	if (!monitor_runs())
 		return api_fail(EPERM, "Jenny has not been started; call jenny_init() first");
 	result = ask(request, a, b, c);

@@ -47,7 +47,7 @@ struct backend {
 	void (*fork)(jenny_lib *lib, enum fork_stage stage);
 };
 
-extern const struct backend backend_in_process;
+extern const struct backend backend_in_process, backend_remote;
 
 struct jenny_lib {
 	const struct backend *backend;

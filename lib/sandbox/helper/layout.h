@@ -1,0 +1,17 @@
+/* Where a helper keeps what is its own. Assembly reads this too. */
+#ifndef JENNY_HELPER_LAYOUT_H
+#define JENNY_HELPER_LAYOUT_H
+
+#include "gate/layout.h"
+
+/* The host keeps these addresses free, so that nothing shared lands on them. */
+#define STUB_SPAN 0x100000000
+#define WORKERS_START (WINDOW_START + 0x1000000)
+#define WORKER_SIZE 0x10000
+
+/* Both lead from the host. The second comes twice, so that all others are the library's. */
+#define HELPER_TOKENS 0
+#define HELPER_SOCKET 1
+#define HELPER_FIRST_FD 3
+
+#endif

@@ -1,0 +1,70 @@
+/* Files in memory that nobody can shorten, so that no access to a mapping of one faults. */
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "sandbox/remote.h"
+
+#define NAME "jenny-library"
+
+void file_close(int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+}
+
+static int give_up(int fd, int error)
+{
+	close(fd);
+	return error;
+}
+
+/* Past the limit, the kernel would send the host a signal. */
+int file_grow(int fd, size_t size)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_FSIZE, &limit) || size > limit.rlim_cur)
+		return -EFBIG;
+	return ftruncate(fd, (off_t)size) ? -errno : 0;
+}
+
+static int create(size_t size, unsigned int flags)
+{
+	int fd = memfd_create(NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING | flags), error;
+
+	if (fd < 0)
+		return -errno;
+	error = fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) ? -errno : file_grow(fd, size);
+	return error ? give_up(fd, error) : fd;
+}
+
+int file_create(size_t size)
+{
+	return create(size, 0);
+}
+
+int file_with_bytes(const void *bytes, size_t size, unsigned int flags)
+{
+	int fd = create(size, flags);
+
+	return fd < 0 || write(fd, bytes, size) == (long)size ? fd : give_up(fd, -ENOMEM);
+}
+
+/* Holes stay holes. A running library can make more of them meanwhile, and harms only itself. */
+int file_copy(int from, size_t size)
+{
+	int to = file_create(size);
+
+	for (off_t at = 0; to >= 0 && (at = lseek(from, at, SEEK_DATA)) >= 0;) {
+		off_t end = lseek(from, at, SEEK_HOLE), out = at;
+
+		while (at < end)
+			if (copy_file_range(from, &at, to, &out, end - at, 0) <= 0 &&
+			    errno != EINTR)
+				return give_up(to, -ENOMEM);
+	}
+	return to;
+}
