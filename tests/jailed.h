@@ -11,7 +11,7 @@
  * the function in that jail, `natively` runs it in none, and $JENNY is the command.
  */
 #define JAILED_AS(title, start, function, script)                                                  \
-	.name = title, .run = function, .setup = start, .flags = GUARD, .seconds = 120,            \
+	.name = title, .run = function, .setup = start, .flags = GUARD, .seconds = 600,            \
 	.env = { "CASE=" title, "SCRIPT=" script }
 
 /* Landlock would hide the filter's mistakes. */

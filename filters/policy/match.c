@@ -257,7 +257,8 @@ static long rebase(char *path, const char *rest, const char *directory)
 	if (head + tail >= PATH_MAX)
 		return -ENAMETOOLONG;
 	memmove(path + head, rest, tail + 1);
-	memcpy(path, directory, head);
+	while (head--)
+		path[head] = directory[head];
 	return 0;
 }
 
