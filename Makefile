@@ -17,6 +17,7 @@ include lib/lib.mk
 include lib/policy/policy.mk
 include lib/sandbox/sandbox.mk
 include lib/sandbox/remote.mk
+include lib/supervisor/supervisor.mk
 include cli/cli.mk
 include kmod/kmod.mk
 include examples/examples.mk

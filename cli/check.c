@@ -9,6 +9,7 @@
 #include "api/image.h"
 #include "cli/plan.h"
 #include "mechanism/names.h"
+#include "supervisor/client.h"
 
 static const char help[] =
 	"Usage: jenny check [POLICY]\n"
@@ -64,7 +65,7 @@ static int check(int argc, char **argv)
 		explain_policy(argv + optind);
 		return EXIT_SUCCESS;
 	}
-	if (image_is_running())
+	if (image_is_running() || supervisor_is_running())
 		fatal("a monitor confines this process, and hides the host; run jenny check outside it");
 	signal(SIGCHLD, SIG_DFL);
 	for (int id = 0; id < MECHANISM_NONE; id++) {

@@ -19,5 +19,7 @@ $(BUILD)/jenny: $(CLI_SOURCES:%=$(BUILD)/%.o) $(CLI_SHARED) $(BUILD)/api/lib/api
 	$(BUILD)/api/lib/api/companion.c.o $(POLICY_OBJECTS)
 	$(CC) $(LDFLAGS) -static $^ -o $@ $(POLICY_LIBS)
 
+$(BUILD)/jenny $(BUILD)/jenny-scan: $(BUILD)/api/lib/api/syscall.c.o
+
 $(BUILD)/jenny-scan: $(SCAN_SOURCES:%=$(BUILD)/%.o) $(SCAN_SHARED)
 	$(CC) $(LDFLAGS) $^ -o $@ -lelf -lZydis

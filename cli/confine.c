@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "api/companion.h"
 #include "api/image.h"
 #include "cli/cli.h"
 #include "cli/confine.h"
@@ -13,6 +14,7 @@
 #include "loader/handover.h"
 #include "loader/target.h"
 #include "monitor/parts.h"
+#include "supervisor/client.h"
 
 #define DEFAULT_PATH "/bin:/usr/bin"
 
@@ -172,6 +174,31 @@ static long execute_nested(const struct confinement *how, const char *path, char
 		   how->config.guard_calls ? EXEC_GUARDED : 0);
 }
 
+/* The kernel runs the program as it is. */
+static long execute_supervised(const struct confinement *how, const char *path, char **argv,
+			       char **envp)
+{
+	char program[PATH_MAX];
+	struct supervisor_order order = { .program = program,
+					  .parts = how->policy,
+					  .log_denials = how->config.log_denials,
+					  .from_exec = true };
+
+	companion_find(SUPERVISOR_NAME, program);
+	if (how->config.guard_calls && supervisor_confine(&order))
+		fatal("cannot start: %s", order.why);
+	return sys(execve, path, argv, envp);
+}
+
+static long execute(const struct confinement *how, struct target *target, char **argv, char **envp)
+{
+	if (image_is_running())
+		return execute_nested(how, target->path, argv, envp);
+	if (supervisor_is_chosen(how->mechanism))
+		return execute_supervised(how, target->path, argv, envp);
+	return execute_stub(how, target, argv, envp);
+}
+
 void confine(const struct confinement *how, char **argv, char **envp)
 {
 	const char *path = search_path(argv[0]);
@@ -189,8 +216,7 @@ void confine(const struct confinement *how, char **argv, char **envp)
 	}
 	if (!error) {
 		target.file = target.path;
-		error = image_is_running() ? execute_nested(how, target.path, argv, envp) :
-					     execute_stub(how, &target, argv, envp);
+		error = execute(how, &target, argv, envp);
 	}
 	give_up(&target, error);
 }

@@ -73,9 +73,10 @@ static const struct test_case cases[] = {
 	  .flags = GUARD },
 
 	{ SCRIPT(check_finds_the_default, "$JENNY check | grep -q 'works, and is the default'") },
-	{ SCRIPT(check_says_what_is_lacking,
-		 "(ulimit -f 1; outcome $JENNY check) | tr -d '\\n' |\n"
-		 "grep -q 'dispatch: does not work: .*ulimit -f.*status 1'") },
+	{ SCRIPT(
+		check_says_what_is_lacking,
+		"(ulimit -f 1; outcome $JENNY check) | tr -d '\\n' |\n"
+		"grep -q 'dispatch: does not work: .*ulimit -f.*seccomp-user: works, and is the default.*status 0'") },
 	{ SCRIPT(scan_finds_nothing, "$JENNY scan " REPORT " | grep -q ': clean$'") },
 	{ SCRIPT(scan_says_what_would_be_done,
 		 "$JENNY scan $FIXTURES/libcode.so >found\n"

@@ -1,22 +1,16 @@
 /* What the base rules need of the process before any domain code runs. */
 #include <dirent.h>
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <linux/magic.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/statfs.h>
 
+#include "filters/base/capabilities.h"
 #include "filters/base/inspect.h"
 #include "filters/base/rules.h"
 #include "monitor/config.h"
 #include "monitor/fd.h"
-
-#define DANGEROUS_CAPABILITIES                                                                     \
-	(BIT(CAP_SYS_MODULE) | BIT(CAP_SYS_RAWIO) | BIT(CAP_SYS_CHROOT) | BIT(CAP_SYS_PTRACE) |    \
-	 BIT(CAP_SYS_PACCT) | BIT(CAP_SYS_ADMIN) | BIT(CAP_SYS_BOOT) | BIT(CAP_SYS_TIME) |         \
-	 BIT(CAP_MKNOD) | BIT(CAP_MAC_OVERRIDE) | BIT(CAP_MAC_ADMIN) | BIT(CAP_SYSLOG) |           \
-	 BIT(CAP_PERFMON) | BIT(CAP_BPF) | BIT(CAP_CHECKPOINT_RESTORE))
 
 static void require(long result, const char *step)
 {
@@ -24,23 +18,6 @@ static void require(long result, const char *step)
 		fatal("cannot start: the kernel refused to %s (error %ld); run the program outside "
 		      "the seccomp filter or security module that forbids it",
 		      step, -result);
-}
-
-/* With no_new_privs, exec gives back nothing that has left the permitted set. */
-static void drop_capabilities(void)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[2];
-
-	require(sys(capget, &header, sets), "list capabilities");
-	for (int i = 0; i < 2; i++) {
-		u32 kept = ~(DANGEROUS_CAPABILITIES >> (32 * i));
-
-		sets[i].effective &= kept;
-		sets[i].permitted &= kept;
-		sets[i].inheritable &= kept;
-	}
-	require(sys(capset, &header, sets), "drop capabilities");
 }
 
 static void admit_inherited(int fd)
@@ -89,5 +66,5 @@ void base_rules_init(void)
 	require(sys(prctl, PR_SET_NO_NEW_PRIVS, 1), "set no_new_privs");
 	require(sys(prctl, PR_SET_DUMPABLE, 0), "turn off core dumps");
 	if (config.privileged)
-		drop_capabilities();
+		require(capabilities_drop(), "drop capabilities");
 }

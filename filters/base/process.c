@@ -15,10 +15,6 @@
 #define PR_GET_MDWE 66
 #define PR_GET_AUXV 0x41555856
 
-#define NAMESPACE_FLAGS                                                                            \
-	(CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER |             \
-	 CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWTIME)
-
 /* libc sends these two to its own threads, to cancel them and to change their ids. */
 #define SIGNAL_CANCEL 32
 #define SIGNAL_SET_ID 33

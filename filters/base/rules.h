@@ -5,6 +5,10 @@
 #include "syscall/call.h"
 #include "syscall/table.h"
 
+#define NAMESPACE_FLAGS                                                                            \
+	(CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER |             \
+	 CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWTIME)
+
 #define PERSONALITY_QUERY 0xffffffffU
 #define PERSONALITY_UNSAFE (READ_IMPLIES_EXEC | MMAP_PAGE_ZERO)
 

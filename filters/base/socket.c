@@ -5,12 +5,12 @@
 #include <sys/uio.h>
 
 #include "filters/base/inspect.h"
+#include "filters/base/messages.h"
 #include "filters/base/rules.h"
 #include "monitor/fd.h"
 #include "monitor/thread.h"
 #include "syscall/args.h"
 
-#define SCM_PIDFD 4
 #define SO_PEERPIDFD 77
 
 long rule_socket(struct call *call)
@@ -31,31 +31,6 @@ long rule_getsockopt(struct call *call)
 	if (level == SOL_SOCKET && option == SO_PEERPIDFD)
 		return deny(call, ENOPROTOOPT, "use SO_PEERCRED and pidfd_open()");
 	return caller_syscall(call);
-}
-
-/* Walks the descriptors in a copy of control data, as the kernel does. */
-struct cursor {
-	const struct msghdr *header;
-	size_t message, index;
-};
-
-static int *next_descriptor(struct cursor *at)
-{
-	size_t size = at->header->msg_controllen;
-
-	while (at->message + sizeof(struct cmsghdr) <= size) {
-		struct cmsghdr *message = (void *)((char *)at->header->msg_control + at->message);
-
-		if (message->cmsg_len < sizeof(*message) || message->cmsg_len > size - at->message)
-			break;
-		if (message->cmsg_level == SOL_SOCKET &&
-		    (message->cmsg_type == SCM_RIGHTS || message->cmsg_type == SCM_PIDFD) &&
-		    at->index < (message->cmsg_len - sizeof(*message)) / sizeof(int))
-			return (int *)CMSG_DATA(message) + at->index++;
-		at->message += CMSG_ALIGN(message->cmsg_len);
-		at->index = 0;
-	}
-	return NULL;
 }
 
 static long send_owned(struct call *call, const struct msghdr *header)

@@ -99,6 +99,12 @@ long caller_continue(struct call *call)
 	return syscall_run(call);
 }
 
+bool caller_reaches(const struct call *call, int id)
+{
+	(void)call;
+	return sys(kill, id, 0) != -EPERM;
+}
+
 u64 caller_hard_limit(const struct call *call, int resource)
 {
 	struct rlimit limit;

@@ -49,6 +49,9 @@ long caller_enter(const struct call *call, int directory);
 /* Passes on a call that has no further rule here: exec, signals, clone, IPC and all others. */
 long caller_continue(struct call *call);
 
+/* Under STAMP_SCOPED: false if process @id lies outside. */
+bool caller_reaches(const struct call *call, int id);
+
 /* The caller's hard limit on @resource, or 0 if there is no such resource. */
 u64 caller_hard_limit(const struct call *call, int resource);
 

@@ -106,4 +106,7 @@ long report_refusal(const struct query *query, u32 flag, int error, const char *
  */
 long landlock_apply(const struct query *query);
 
+/* Only makes the ruleset. Returns its descriptor, or -ENOENT if it would hold nothing. */
+long landlock_build(const struct query *query, int oldest_version, bool *scoped);
+
 #endif

@@ -135,31 +135,40 @@ static void allow_all_needed(const struct wall *wall)
 	allow_path(wall, PKU_DELEGATE_DEVICE, ACCESS_READ);
 }
 
-long landlock_apply(const struct query *query)
+long landlock_build(const struct query *query, int oldest_version, bool *scoped)
 {
-	long version = sys(landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION),
-	     error;
+	long version = sys(landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+	u64 unknown = (version < 2 ? ACCESS_REFER : 0) | (version < 3 ? ACCESS_TRUNCATE : 0);
 	u32 flags = query->jails[0]->policy->flags;
 	struct {
 		u64 files, network, scoped;
 	} handled = { 0 };
 	struct wall wall = { .query = query };
 
-	/* Version 1 lets nothing change its directory. An inner jail's paths are not the kernel's.
-	 */
-	if (version >= 2 && (flags & POLICY_PATHS) && !(flags & POLICY_LEARN) && query->count == 1)
-		handled.files = version >= 3 ? ACCESS_ALL : ACCESS_ALL & ~ACCESS_TRUNCATE;
-	if (version >= VERSION_SCOPES && (flags & POLICY_PROCESSES))
-		handled.scoped = SCOPE_SIGNAL;
+	/* An inner jail's paths are not the kernel's. */
+	if (version >= oldest_version && (flags & POLICY_PATHS) && !(flags & POLICY_LEARN) &&
+	    query->count == 1)
+		handled.files = ACCESS_ALL & ~unknown;
+	*scoped = version >= VERSION_SCOPES && (flags & POLICY_PROCESSES);
+	handled.scoped = *scoped ? SCOPE_SIGNAL : 0;
 	if (!handled.files && !handled.scoped)
-		return 0;
+		return -ENOENT;
 	wall.handled = handled.files;
 	wall.ruleset = (int)sys(landlock_create_ruleset, &handled, sizeof(handled), 0);
-	if (wall.ruleset < 0)
-		return wall.ruleset;
-	if (handled.files)
+	if (wall.ruleset >= 0 && handled.files)
 		allow_all_needed(&wall);
-	error = sys(landlock_restrict_self, wall.ruleset, 0);
-	sys(close, wall.ruleset);
-	return error ?: handled.scoped ? STAMP_SCOPED : 0;
+	return wall.ruleset;
+}
+
+/* Version 1 would let no file change its directory. */
+long landlock_apply(const struct query *query)
+{
+	bool scoped;
+	long ruleset = landlock_build(query, 2, &scoped), error;
+
+	if (ruleset < 0)
+		return ruleset == -ENOENT ? 0 : ruleset;
+	error = sys(landlock_restrict_self, ruleset, 0);
+	sys(close, ruleset);
+	return error ?: scoped ? STAMP_SCOPED : 0;
 }

@@ -118,7 +118,7 @@ static bool is_inside(const struct query *query, int id)
 	if (id <= 0 || id == caller.pid || id == caller.tid)
 		return true;
 	if (is_scoped(query))
-		return sys(kill, id, 0) != -EPERM;
+		return caller_reaches(query->call, id);
 	if (sys(kill, id, 0) == -ESRCH)
 		return true;
 	id = read_status(id, "Tgid:\t");

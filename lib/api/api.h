@@ -26,4 +26,14 @@ int api_attach(int guards);
 /* NULL after api_fail(). */
 jenny_policy *api_compile(struct policy_order *order);
 
+/* Whether seccomp-user has been chosen, so that there is no monitor. */
+bool api_without_keys(void);
+bool api_choose_supervisor(const char *mechanism, bool log_denials);
+
+/* Then this answers requests. */
+extern long (*api_stand_in)(long request, long a, long b, long c);
+
+/* Puts this process under a supervisor, with the base rules and @parts; see supervisor/client.h. */
+int api_confine(const void *parts, size_t size);
+
 #endif

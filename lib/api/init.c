@@ -37,7 +37,8 @@ static const struct base_rules *start_rules(const struct jenny_config *config, c
 		api_fail(EINVAL, "FILTER=%.*s is not known; use " FILTER_NAMES, 100, filter);
 		return NULL;
 	}
-	if (!strcmp(request.mechanism, "none"))
+	if (!strcmp(request.mechanism, "none") ||
+	    api_choose_supervisor(request.mechanism, request.log_denials))
 		return rules;
 	if (image_is_running())
 		return api_request(REQUEST_attach, 0, 0, rules->guard_calls + rules->guard_code) ?
@@ -165,12 +166,20 @@ static bool is_preloaded(char **environment)
 	       (!environ && !dl_iterate_phdr(needs_jenny, NULL));
 }
 
+/* A linked program has no domains without keys, so only a preloaded one needs the base rules. */
+static bool start_preloaded(char **environment)
+{
+	const struct base_rules *rules =
+		start(&(struct jenny_config){ 0 }, environment, FOR_PRELOAD);
+
+	return rules && (!api_without_keys() || !rules->guard_calls || !api_confine(NULL, 0));
+}
+
 __attribute__((constructor)) static void preload(int argc, char **argv, char **environment)
 {
 	(void)argc;
 	(void)argv;
-	if (!is_preloaded(environment) ||
-	    start(&(struct jenny_config){ 0 }, environment, FOR_PRELOAD))
+	if (!is_preloaded(environment) || start_preloaded(environment))
 		return;
 	dprintf(STDERR_FILENO, "jenny: cannot start: %s\n", jenny_error());
 	_exit(EXIT_JENNY);

@@ -17,6 +17,7 @@ static LOCAL char sentence[ERROR_SIZE * 2];
 static LOCAL volatile bool has_libc = true;
 
 bool (*api_request_without_keys)(long request, long a, long b, long *result);
+long (*api_stand_in)(long request, long a, long b, long c);
 
 static bool monitor_runs(void)
 {
@@ -49,6 +50,8 @@ long api_request(long request, long a, long b, long c)
 	if (!monitor_runs() && api_request_without_keys &&
 	    api_request_without_keys(request, a, b, &result))
 		return result;
+	if (!monitor_runs() && api_stand_in)
+		return api_stand_in(request, a, b, c);
 	if (!monitor_runs())
 		return api_fail(EPERM, "Jenny has not been started; call jenny_init() first");
 	result = ask(request, a, b, c);

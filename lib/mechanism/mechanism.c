@@ -20,20 +20,11 @@ static const struct mechanism *chosen(void)
 	return mechanisms[config.mechanism];
 }
 
-static bool spells(const char *text, const char *name)
-{
-	for (; *name; text++, name++)
-		if ((*text == '_' ? '-' : *text) != *name)
-			return false;
-	return !*text;
-}
-
 static int find(const char *text)
 {
 	for (int id = 0; id < MECHANISM_COUNT; id++)
-		for (size_t i = 0; i < ARRAY_SIZE(mechanism_names[id]); i++)
-			if (mechanism_names[id][i] && spells(text, mechanism_names[id][i]))
-				return id;
+		if (mechanisms[id] && mechanism_spells(text, id))
+			return id;
 	return -1;
 }
 
@@ -46,7 +37,7 @@ static const char *try(int id)
 /* Of all the cures, the one for dispatch asks for least. */
 static const char *choose_first_secure(void)
 {
-	for (int id = 0; id < MECHANISM_SECURE_COUNT; id++)
+	for (int id = 0; id < MECHANISM_SUPERVISOR; id++)
 		if (!try(id))
 			return NULL;
 	return try(MECHANISM_DISPATCH);
@@ -64,7 +55,7 @@ const char *mechanism_choose(const char *name)
 	if (id >= 0)
 		return try(id);
 	format(unknown, sizeof(unknown),
-	       "MECHANISM=%.*s is not known; use auto, pku-user-delegate, dispatch, seccomp-ptrace, libc-indirect or none",
+	       "MECHANISM=%.*s is not known; use auto, pku-user-delegate, dispatch, seccomp-ptrace, seccomp-user, libc-indirect or none",
 	       20, name);
 	return unknown;
 }

@@ -4,7 +4,6 @@
 #include <linux/prctl.h>
 #include <linux/rseq.h>
 #include <sys/mman.h>
-#include <sys/utsname.h>
 
 #include "code/code.h"
 #include "domain/guest.h"
@@ -16,6 +15,7 @@
 #include "mechanism/mechanism.h"
 #include "monitor/config.h"
 #include "monitor/fd.h"
+#include "monitor/host.h"
 #include "monitor/memory.h"
 #include "monitor/signal.h"
 #include "monitor/start.h"
@@ -33,19 +33,6 @@ _Noreturn void start_loaded(const unsigned long *stack);
 struct config config;
 struct config_policy config_policy;
 static struct process first_process;
-
-static bool kernel_is_recent(void)
-{
-	struct utsname name;
-	const char *release = name.release;
-	unsigned long major;
-
-	if (sys(uname, &name))
-		return false;
-	major = parse_number(&release, 10);
-	release++;
-	return major > 6 || (major == 6 && parse_number(&release, 10) >= 12);
-}
 
 /* The gates name their keys by number. */
 static const char *claim_keys(void)

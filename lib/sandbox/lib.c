@@ -119,7 +119,7 @@ jenny_lib *jenny_dlopen(const char *name, const struct jenny_lib_options *option
 		api_fail(ENOMEM, "no memory for another library");
 		return NULL;
 	}
-	lib->backend = &backend_in_process;
+	lib->backend = api_without_keys() ? &backend_remote : &backend_in_process;
 	lib->name = strcpy((char *)(lib + 1), name);
 	lib->options = *(options ?: &defaults);
 	pthread_mutex_init(&lib->lock, NULL);

@@ -85,17 +85,6 @@ int call_write_arg(const struct call *call, int i, const void *from, size_t size
 	return 0;
 }
 
-void *call_alloc(size_t size)
-{
-	struct thread *thread = current();
-	char *memory = thread->args + thread->args_used;
-
-	if (size > ARGS_SIZE - thread->args_used)
-		return NULL;
-	thread->args_used += round_up(size, 16);
-	return memory;
-}
-
 long caller_syscall(const struct call *call)
 {
 	u32 pkru = READ_ONCE(call->domain->pkru);

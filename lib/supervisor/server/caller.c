@@ -1,0 +1,252 @@
+/* The caller, when the policy filter runs in the supervisor. */
+#include <fcntl.h>
+#include <linux/limits.h>
+#include <linux/magic.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "filters/policy/caller.h"
+#include "filters/policy/place.h"
+#include "supervisor/server/job.h"
+
+#define PIDFD_OF_THREAD O_EXCL /* Linux 6.9 */
+#define TERMINAL_OF_CALLER makedev(5, 0)
+#define PTS_MAJOR 136
+
+struct caller caller_identify(const struct call *call)
+{
+	(void)call;
+	return job ? (struct caller){ job->task->family->pid, job->task->tid, 0, 0 } :
+		     (struct caller){ 0 };
+}
+
+/* The leader's table is every thread's, unless the leader has ended. */
+static long fetch(struct task *task, void *number)
+{
+	struct family *family = task->family;
+	long fd = READ_ONCE(family->pidfd);
+	int none = -1;
+
+	if (fd < 0) {
+		fd = sys(pidfd_open, family->pid, 0);
+		if (fd < 0)
+			return fd;
+		if (!__atomic_compare_exchange_n(&family->pidfd, &none, (int)fd, false,
+						 __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+			close((int)fd);
+	}
+	fd = sys(pidfd_getfd, READ_ONCE(family->pidfd), *(int *)number, 0);
+	if ((fd != -EBADF && fd != -ESRCH) || task->tid == family->pid)
+		return fd;
+	if (task->pidfd < 0)
+		task->pidfd = (int)sys(pidfd_open, task->tid, PIDFD_OF_THREAD);
+	return task->pidfd < 0 ? fd : sys(pidfd_getfd, task->pidfd, *(int *)number, 0);
+}
+
+static long follow_directory(struct task *task, void *unused)
+{
+	char path[32];
+
+	(void)unused;
+	format(path, sizeof(path), "/proc/%d/cwd", task->tid);
+	return sys(chdir, path);
+}
+
+/* Each worker has a directory of its own. It moves once in a job at most, so names stay true. */
+static int borrow_directory(void)
+{
+	static __thread u64 own;
+	const struct family *family = job->task->family;
+	bool moving = READ_ONCE(family->moving);
+	u64 wanted = READ_ONCE(family->directory);
+	long error = 0;
+
+	if (!job->has_directory && (moving || own != wanted)) {
+		error = ids_reach(follow_directory, NULL);
+		own = error ? 0 : wanted;
+	}
+	job->has_directory = !error;
+	return (int)error;
+}
+
+int caller_borrow(const struct call *call, int fd, int *local)
+{
+	(void)call;
+	*local = fd;
+	if (fd == AT_FDCWD)
+		return borrow_directory();
+	job->borrowed = true;
+	*local = (int)ids_reach(fetch, &fd);
+	return min(*local, 0);
+}
+
+void caller_return(int local)
+{
+	if (local >= 0)
+		close(local);
+}
+
+long caller_give(const struct call *call, int local, bool close_on_exec)
+{
+	(void)call;
+	if (job->keeps_files)
+		return local;
+	if (job->needs_result || job->gift >= 0)
+		return answer_give(local, close_on_exec);
+	job->gift = local;
+	job->gift_closes_on_exec = close_on_exec;
+	return 0;
+}
+
+static bool text_is(const char *text, long length, const char *wanted)
+{
+	return length == (long)strlen(wanted) && !memcmp(text, wanted, length);
+}
+
+long caller_read_link(const struct call *call, const char *path, char *text)
+{
+	struct caller caller = caller_identify(call);
+	long length = sys(readlink, path, text, PATH_MAX);
+	const char *name = basename(path);
+	char own[32];
+
+	if (length < 0 || !strcmp(name, "self") == !strcmp(name, "thread-self"))
+		return length >= 0 && reach_names_supervisor(path) ? -EACCES : length;
+	format(own, sizeof(own), "%d", getpid());
+	if (text_is(text, length, own))
+		return (long)format(text, PATH_MAX, "%d", caller.pid);
+	format(own, sizeof(own), "%d/task/%d", getpid(), gettid());
+	if (text_is(text, length, own))
+		return (long)format(text, PATH_MAX, "%d/task/%d", caller.pid, caller.tid);
+	return length;
+}
+
+static long open_local(const struct call *call, int directory, const char *path, struct open_how how)
+{
+	how.flags |= O_CLOEXEC | (how.flags & O_PATH ? 0 : O_NOCTTY);
+	job->acted |= how.flags & (O_CREAT | O_ACCMODE);
+	return rule_openat2(&(struct call){
+		.domain = call->domain,
+		.nr = NR_openat2,
+		.arg = { directory, (unsigned long)path, (unsigned long)&how, sizeof(how) },
+		.copied = BIT(1) | BIT(2),
+	});
+}
+
+/* The device of the caller's controlling terminal, or 0. */
+static dev_t find_terminal(void)
+{
+	char text[1024] = { 0 };
+	const char *at;
+	int fd;
+
+	format(text, sizeof(text), "/proc/%d/stat", job->task->tid);
+	fd = open(text, O_RDONLY | O_CLOEXEC);
+	at = read(fd, text, sizeof(text) - 1) > 0 ? strrchr(text, ')') : NULL;
+	caller_return(fd);
+	for (int field = 0; at && field < 5; field++)
+		at = strchr(at + 1, ' ');
+	if (!at++)
+		return 0;
+	return parse_number(&at, 10);
+}
+
+/* /dev/tty would be the supervisor's terminal, and it has none. */
+static long open_terminal(const struct call *call, struct open_how how)
+{
+	dev_t device = find_terminal();
+	struct stat file;
+	char path[LOCAL_PATH_SIZE];
+
+	if (major(device) == PTS_MAJOR)
+		format(path, sizeof(path), "/dev/pts/%u", minor(device));
+	else
+		format(path, sizeof(path), "/dev/char/%u:%u", major(device), minor(device));
+	if (!device || stat(path, &file) || file.st_rdev != device)
+		return -ENXIO;
+	return open_local(call, AT_FDCWD, path,
+			  (struct open_how){ .flags = how.flags & (O_ACCMODE | O_NONBLOCK) });
+}
+
+long caller_open(const struct call *call, int directory, const char *path, struct open_how how)
+{
+	long fd = open_local(call, directory, path, how);
+	struct stat file;
+
+	if (fd == -ENXIO && !fstatat(directory, path, &file, 0) && S_ISCHR(file.st_mode) &&
+	    file.st_rdev == TERMINAL_OF_CALLER)
+		fd = open_terminal(call, how);
+	return fd < 0 ? fd : caller_give(call, (int)fd, how.flags & O_CLOEXEC);
+}
+
+long caller_act(struct call *call)
+{
+	if (call->nr == NR_mknod)
+		return rule_mknod(call);
+	return call->nr == NR_mknodat ? rule_mknodat(call) : make_locally(call);
+}
+
+bool job_path_leads_to(int directory, const char *path, int fd)
+{
+	struct stat wanted, found;
+	int local = AT_FDCWD;
+	bool same;
+
+	if (*path != '/' && caller_borrow(NULL, directory, &local))
+		return false;
+	same = !fstat(fd, &wanted) && !fstatat(local, path, &found, AT_EMPTY_PATH) &&
+	       wanted.st_dev == found.st_dev && wanted.st_ino == found.st_ino;
+	caller_return(local);
+	return same;
+}
+
+/* A program that changes the path meanwhile gains nothing: each call asks where it now is. */
+long caller_enter(const struct call *call, int directory)
+{
+	char path[PATH_MAX];
+	long fd, result;
+
+	if (job->data.nr == NR_chdir && job->rules->level[NR_chdir] < LEVEL_STRICT &&
+	    caller_read_string(NULL, path, job->data.args[0], sizeof(path)) > 0 &&
+	    job_path_leads_to(AT_FDCWD, path, directory))
+		return -EJUSTRETURN;
+	(void)call;
+	fd = sys(fcntl, directory, F_DUPFD_CLOEXEC, 0);
+	fd = fd < 0 ? fd : answer_give((int)fd, true);
+	if (fd < 0)
+		return fd;
+	result = errand(fchdir, fd);
+	errand(close, fd);
+	return result;
+}
+
+long caller_continue(struct call *call)
+{
+	return syscall_run(call);
+}
+
+u64 caller_hard_limit(const struct call *call, int resource)
+{
+	struct rlimit limit;
+
+	return prlimit(caller_identify(call).pid, resource, NULL, &limit) ? 0 : limit.rlim_max;
+}
+
+/* The second signal is for a program that has put its handler back meanwhile. */
+long caller_terminate(const struct call *call)
+{
+	const struct caller caller = caller_identify(call);
+	long zeros = errand_map(PAGE_SIZE);
+
+	errand(rt_sigaction, SIGSYS, zeros, 0, sizeof(u64));
+	errand(tkill, caller.tid, SIGSYS);
+	errand(rt_sigprocmask, SIG_SETMASK, zeros, 0, sizeof(u64));
+	errand_run(NR_getpid, (const unsigned long[6]){ 0 }, false);
+	reach_signal_caller(SIGKILL);
+	return -EPERM;
+}

@@ -1,0 +1,272 @@
+/*
+ * The workers. One at a time receives, and keeps that role while it serves a call, so that a
+ * call costs no wake-up but the kernel's. A watchdog hands the role on if the call takes long.
+ */
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "monitor/thread.h"
+#include "supervisor/server/job.h"
+#include "supervisor/server/keeper.h"
+
+/* Linux 6.6. Without it, calls only take longer. */
+#define NOTIF_SET_FLAGS SECCOMP_IOW(4, u64)
+#define NOTIF_SYNC_WAKE_UP 1
+
+#define STACK_SIZE (1024 * 1024UL)
+#define WATCHDOG_MICROSECONDS 1000
+#define IDLE_MAX 8
+
+__thread struct job *job;
+int listener;
+
+static pthread_mutex_t role_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t role_free = PTHREAD_COND_INITIALIZER, watchdog_needed = PTHREAD_COND_INITIALIZER;
+static bool role_taken, watchdog_asleep;
+static int idle;
+
+/* Counts the calls that a receiver has begun and ended, so it is odd while one is being served. */
+static u64 turn;
+static __thread u64 own_turn;
+
+/* How often a notification was withdrawn before a worker had taken it on. */
+static u64 gaps;
+
+static bool start_thread(void *(*run)(void *data), void *data, pthread_t *thread)
+{
+	pthread_attr_t attributes;
+	pthread_t unused;
+	int error;
+
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK_SIZE);
+	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+	error = pthread_create(thread ?: &unused, &attributes, run, data);
+	pthread_attr_destroy(&attributes);
+	return !error;
+}
+
+static void *work(void *unused);
+
+/* Whoever ends a turn decides who receives next. */
+static bool end_turn(u64 which)
+{
+	return __atomic_compare_exchange_n(&turn, &which, which + 1, false, __ATOMIC_SEQ_CST,
+					   __ATOMIC_SEQ_CST);
+}
+
+/* If no thread can be started, the role waits for the first worker that is done. */
+static void hand_on(u64 which)
+{
+	if (!end_turn(which))
+		return;
+	pthread_mutex_lock(&role_lock);
+	role_taken = false;
+	if (idle)
+		pthread_cond_signal(&role_free);
+	else
+		start_thread(work, NULL, NULL);
+	pthread_mutex_unlock(&role_lock);
+}
+
+void serve_step_aside(void)
+{
+	if (own_turn)
+		hand_on(own_turn);
+	own_turn = 0;
+}
+
+static void *watch(void *unused)
+{
+	for (u64 seen = 0;; usleep(WATCHDOG_MICROSECONDS)) {
+		u64 now = READ_ONCE(turn);
+
+		if (now == seen && now % 2)
+			hand_on(now);
+		pthread_mutex_lock(&role_lock);
+		__atomic_store_n(&watchdog_asleep, true, __ATOMIC_SEQ_CST);
+		while (__atomic_load_n(&turn, __ATOMIC_SEQ_CST) == seen && !(seen % 2))
+			pthread_cond_wait(&watchdog_needed, &role_lock);
+		WRITE_ONCE(watchdog_asleep, false);
+		pthread_mutex_unlock(&role_lock);
+		seen = READ_ONCE(turn);
+	}
+	return unused;
+}
+
+static void begin_turn(void)
+{
+	own_turn = __atomic_add_fetch(&turn, 1, __ATOMIC_SEQ_CST);
+	if (!__atomic_load_n(&watchdog_asleep, __ATOMIC_SEQ_CST))
+		return;
+	pthread_mutex_lock(&role_lock);
+	pthread_cond_signal(&watchdog_needed);
+	pthread_mutex_unlock(&role_lock);
+}
+
+static bool is_request(const struct seccomp_data *call)
+{
+	return call->nr == NR_prctl && (int)call->args[0] == SUPERVISOR_OPTION;
+}
+
+/* With the task's lock. True if a job has begun. */
+static bool accept_call(struct task *task, const struct seccomp_notif *note, struct job *new)
+{
+	bool passes = task->may_pass && same_call(&note->data, &task->errand);
+
+	if (task->dead || ((task->disturbed || task->job) &&
+			   ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &note->id))) {
+		__atomic_add_fetch(&gaps, !task->job, __ATOMIC_RELAXED);
+		return false;
+	}
+	task->disturbed = false;
+	task_set_moving(task, false);
+	if (passes && task->job && is_request(&note->data)) {
+		task->parked = true;
+		task->parked_id = note->id;
+		pthread_cond_broadcast(&task->changed);
+	} else if (passes && !(note->data.nr & NUMBER_TAG)) {
+		task->may_pass = !answer_continue(task, note->id, &note->data);
+	} else if (task->errand_state) {
+		kill(task->tid, SIGKILL);
+	} else if (!task->job) {
+		*new = (struct job){ .task = task, .id = note->id, .data = note->data, .gift = -1 };
+		task->job = new;
+		task->worker = pthread_self();
+		task->call = note->data;
+		task->gaps = READ_ONCE(gaps);
+		return true;
+	}
+	return false;
+}
+
+/* The kernel numbers notifications in order, and hands them out in that order. */
+static bool receive(struct job *new)
+{
+	static u64 next_id;
+	struct seccomp_notif note = { 0 };
+	struct task *task;
+	bool accepted;
+
+	if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &note)) {
+		struct pollfd end = { .fd = listener };
+
+		if (poll(&end, 1, 0) > 0 && (end.revents & POLLHUP))
+			pause();
+		return false;
+	}
+	__atomic_add_fetch(&gaps, note.id != next_id, __ATOMIC_RELAXED);
+	next_id = note.id + 1;
+	task = task_find((int)note.pid);
+	if (!task)
+		return false;
+	pthread_mutex_lock(&task->lock);
+	accepted = accept_call(task, &note, new);
+	pthread_mutex_unlock(&task->lock);
+	if (!accepted)
+		task_put(task);
+	return accepted;
+}
+
+static long decide(void)
+{
+	struct call call = { .domain = (struct domain *)&job->rules->domain, .nr = job->data.nr };
+	long error = ids_take_on();
+
+	if (error)
+		return error;
+	if (is_request(&job->data))
+		return request_serve();
+	memcpy(call.arg, job->data.args, sizeof(call.arg));
+	job->needs_result = job->rules->needs_result[call.nr];
+	return filter_run(&call, call.domain->filters);
+}
+
+static void serve(struct job *new)
+{
+	job = new;
+	job->rules = READ_ONCE(job->task->family->rules);
+	job->tagged = job->data.nr & NUMBER_TAG;
+	job->data.nr &= ~NUMBER_TAG;
+	current()->args_used = 0;
+	answer_finish((unsigned int)job->data.nr < SYSCALL_COUNT ? decide() : -ENOSYS);
+	task_put(job->task);
+	job = NULL;
+}
+
+static bool take_role(void)
+{
+	bool stays;
+
+	pthread_mutex_lock(&role_lock);
+	stays = !role_taken || idle < IDLE_MAX;
+	idle++;
+	while (stays && role_taken)
+		pthread_cond_wait(&role_free, &role_lock);
+	idle--;
+	role_taken = true;
+	pthread_mutex_unlock(&role_lock);
+	return stays;
+}
+
+static void *work(void *unused)
+{
+	hosted_start_thread();
+	while (take_role()) {
+		struct job new;
+
+		do {
+			while (!receive(&new))
+				;
+			begin_turn();
+			serve(&new);
+		} while (own_turn && end_turn(own_turn));
+	}
+	hosted_end_thread();
+	return unused;
+}
+
+static long has_new_gap(u64 id, void *task)
+{
+	(void)id;
+	return READ_ONCE(gaps) != ((struct task *)task)->gaps;
+}
+
+/*
+ * The kernel drops an answer that crosses a signal. If the thread had instead made the same call
+ * anew, that would have used up a number, which the next notification shows.
+ */
+static void *recover(void *data)
+{
+	long result;
+
+	job = data;
+	pthread_mutex_lock(&job->task->lock);
+	result = job->task->result;
+	pthread_mutex_unlock(&job->task->lock);
+	job->restart = -RESTART_ALWAYS;
+	answer_finish(errand_park(has_new_gap, job->task) ? -ERESTART_CALL : result);
+	task_put(job->task);
+	free(job);
+	return NULL;
+}
+
+void serve_recover(struct task *task)
+{
+	struct job *new = allocate(sizeof(*new));
+
+	*new = (struct job){ .task = task, .data = task->call, .gift = -1 };
+	task_get(task);
+	task->job = new;
+	if (!start_thread(recover, new, &task->worker))
+		fatal("the supervisor cannot start a thread; raise the limit with ulimit -u");
+}
+
+void serve_start(void)
+{
+	ioctl(listener, NOTIF_SET_FLAGS, (unsigned long)NOTIF_SYNC_WAKE_UP);
+	if (!start_thread(work, NULL, NULL) || !start_thread(watch, NULL, NULL))
+		fatal("the supervisor cannot start a thread; raise the limit with ulimit -u");
+}
