@@ -32,8 +32,7 @@ struct library_closer {
 
 // What a result arrives as: something that can be -1, whatever bits the library has left.
 template <class R>
-using returned =
-	std::conditional_t<std::is_void_v<R> || signature<R()>::value[0] == 'i', int, wire<R>>;
+using returned = std::conditional_t<std::is_void_v<R> || letter<R>() == 'i', int, wire<R>>;
 
 template <auto function, class R, class... A> auto make_callback(jenny_lib *lib, R (*)(A...))
 {
