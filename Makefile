@@ -21,6 +21,7 @@ include lib/supervisor/supervisor.mk
 include cli/cli.mk
 include kmod/kmod.mk
 include examples/examples.mk
+include examples/nginx/nginx.mk
 include tests/tests.mk
 include bench/bench.mk
 include scripts/lint.mk

@@ -51,8 +51,8 @@ def measure(topic: str, row: Row, stage: Stage, seconds: float) -> Result:
         result.verdict = f"failed with status {error.returncode}"
         print(shlex.join(error.cmd), error.stderr, sep="\n", end="", file=sys.stderr)
         return result
-    except subprocess.TimeoutExpired:
-        result.verdict = "failed to end in time"
+    except (subprocess.TimeoutExpired, OSError, ValueError) as error:
+        result.verdict = f"failed: {error}"
         return result
 
     scores = [row.score.compute(*pair) for pair in result.samples]
@@ -117,7 +117,7 @@ def main() -> int:
         results = measure_all(rows, stage, options.minutes * 60)
 
     if options.json:
-        report = {"host": host, "rows": [asdict(result) for result in results]}
+        report = {"host": host, "whole": not options.words, "rows": [*map(asdict, results)]}
         options.json.write_text(json.dumps(report, indent=1) + "\n")
     return any(result.verdict.startswith("failed") for result in results)
 

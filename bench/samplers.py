@@ -24,7 +24,7 @@ class Stage:
         self.directory = directory
         self.why_emulate = self.output([str(SOURCE / "scripts/why-emulate")]).strip()
         tools = [*(build / "bench").iterdir(), SOURCE / "tests/fixtures/make-input"]
-        tools.append(SOURCE / "bench/empty-filter.ini")
+        tools += [SOURCE / "bench/empty-filter.ini", *(build / "examples/nginx").glob("*")]
         for file in [*build.glob("libjenny*"), *build.glob("jenny*"), *tools]:
             Path(shutil.copy(file, directory)).chmod(0o755)
         directory.chmod(0o755)
@@ -96,7 +96,7 @@ class Stage:
         return dict(json.loads(self.output([*vm, *self.identity(), *self.words(command)])))
 
     @functools.cache
-    def input(self, kind: str, size: int, root: bool = False) -> Path:
+    def input(self, kind: str, size: int, root: bool, /) -> Path:
         """A generated input, which is also what the program sees as / under localstorage."""
         self.require_hardware()
         storage = self.folder(f"{kind}-{size}{'-root' if root else ''}", root)
@@ -121,7 +121,7 @@ def with_rules(launcher: str, rules: int) -> Sampler:
     """Nanoseconds for an open and close, under a policy with that many rules on paths."""
     cpu = max(os.sched_getaffinity(0))
     line = f"taskset -c {cpu} {launcher} --policy rules.ini @syscalls time open-relative"
-    return lambda stage: stage.time(line, cwd=stage.input("rules", rules))
+    return lambda stage: stage.time(line, cwd=stage.input("rules", rules, False))
 
 
 def spread(launcher: str, probe: str, name: str) -> Sampler:
@@ -155,6 +155,6 @@ def work(launcher: str, command: str, kind: str, size: int) -> Sampler:
 
     def run(stage: Stage, size: int) -> float:
         line = f"@spawn 1 {launcher} {command.format(size=size)}"
-        return stage.time(line, cwd=stage.input(kind, size))
+        return stage.time(line, cwd=stage.input(kind, size, False))
 
     return lambda stage: run(stage, size) - run(stage, 1)

@@ -10,10 +10,12 @@ TIDY_FLAGS = $(COMMON_FLAGS) -Itests
 $(MONITOR_SOURCES:%=$(BUILD)/lint/%.ok): TIDY_FLAGS = $(filter-out -ffreestanding,$(MONITOR_FLAGS))
 $(API_SOURCES:%=$(BUILD)/lint/%.ok): TIDY_FLAGS = $(API_FLAGS)
 $(filter %.cpp.ok,$(TIDIED)): TIDY_FLAGS = $(CXX_FLAGS) -Wno-missing-field-initializers -Itests
+$(NGINX_SOURCES:%=$(BUILD)/lint/%.ok): TIDY_FLAGS += $(NGINX_INCLUDES)
+$(NGINX_SOURCES:%=$(BUILD)/lint/%.ok): $(NGINX_HEADERS)
 
 .PHONY: lint lint-format lint-tidy lint-shell lint-python format
 lint:
-	@$(PACKAGES) build test libraries lint vm
+	@$(PACKAGES) build test libraries nginx lint vm
 	@$(MAKE) $(PARALLEL) --keep-going --output-sync lint-format lint-shell lint-python \
 		lint-kmod lint-tidy
 	@echo "lint: no findings"

@@ -2,6 +2,8 @@
 #include "script.h"
 
 #define COMPAT "$FIXTURES/compat"
+#define NGINX "$BUILD/examples/nginx"
+#define MODULE(name) SCRIPT(nginx_module_##name, "python3 -B " COMPAT "/module.py " NGINX " " #name)
 #define SLOW .seconds = 600
 #define CPYTHON(module) SCRIPT(cpython_##module, "python3 " COMPAT "/cpython.py " #module " $RUN")
 
@@ -10,10 +12,12 @@ static const struct test_case cases[] = {
 	{ SCRIPT(rust, "same " COMPAT "/workout-rust"), SLOW },
 	{ SCRIPT(node, "same node " COMPAT "/workout.js"), SLOW },
 	{ SCRIPT(java, "same java -XX:-UsePerfData " COMPAT "/Workout.java"), SLOW },
-	{ SCRIPT(nginx_run, "python3 " COMPAT "/reload.py $RUN " COMPAT "/nginx") },
-	{ SCRIPT(nginx_preloaded,
-		 "python3 " COMPAT "/reload.py env LD_PRELOAD=$BUILD/libjenny.so " COMPAT
-		 "/nginx") },
+	{ SCRIPT(nginx_run, "python3 " COMPAT "/reload.py $RUN " NGINX "/nginx") },
+	{ SCRIPT(nginx_preloaded, "python3 " COMPAT
+				  "/reload.py env LD_PRELOAD=$BUILD/libjenny.so " NGINX "/nginx") },
+	{ MODULE(compresses), SLOW },
+	{ MODULE(authenticates), SLOW },
+	{ MODULE(confines), SLOW },
 	{ SCRIPT(make_this_project, "tar xf " COMPAT "/source.tar; unset MAKEFLAGS\n"
 				    "$RUN make -sj2; build/jenny check"),
 	  SLOW },

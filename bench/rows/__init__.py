@@ -1,6 +1,6 @@
 """What `make bench` measures, and the targets. A topic is a table in docs/performance.md."""
 
-from . import calls, compared, domains, jail, libraries, mechanisms, programs
+from . import calls, compared, domains, jail, libraries, mechanisms, nginx, programs
 from .common import Row
 
 TOPICS: dict[str, list[Row]] = {
@@ -11,6 +11,7 @@ TOPICS: dict[str, list[Row]] = {
     "bandwidth": compared.BANDWIDTH,
     "applications": compared.APPLICATIONS,
     "commands": compared.COMMANDS,
+    "nginx": nginx.ROWS,
     "programs": programs.ROWS,
     "jail": jail.ROWS,
     "domains": domains.ROWS,

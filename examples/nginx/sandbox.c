@@ -1,0 +1,39 @@
+#include "sandbox.h"
+
+#define MEMORY_LIMIT (256 << 20)
+
+static ngx_int_t unload(struct sandbox *sandbox, const char *reason, ngx_log_t *log)
+{
+	ngx_log_error(NGX_LOG_ALERT, log, 0, "jenny: %s", reason);
+	if (sandbox->lib)
+		jenny_dlclose(sandbox->lib);
+	*sandbox = (struct sandbox){ 0 };
+	return NGX_ERROR;
+}
+
+ngx_int_t sandbox_abandon(struct sandbox *sandbox, ngx_log_t *log)
+{
+	return unload(sandbox, jenny_error(), log);
+}
+
+ngx_int_t sandbox_open(struct sandbox *sandbox, const char *name, const char *policy,
+		       size_t shared_size, ngx_log_t *log)
+{
+	struct jenny_lib_options options = { .size = sizeof(options),
+					     .memory_limit = MEMORY_LIMIT };
+	jenny_policy *parsed = NULL;
+
+	if (jenny_init(NULL) || (policy && !(parsed = jenny_policy_parse(policy))))
+		return sandbox_abandon(sandbox, log);
+	options.policy = parsed;
+	sandbox->lib = jenny_dlopen(name, &options);
+	jenny_policy_free(parsed);
+	sandbox->shared = sandbox->lib ? jenny_malloc(sandbox->lib, shared_size) : NULL;
+	return sandbox->shared ? NGX_OK : sandbox_abandon(sandbox, log);
+}
+
+void sandbox_discard(struct sandbox *sandbox, ngx_log_t *log)
+{
+	unload(sandbox, jenny_lib_error(sandbox->lib) ?: "a library gave an impossible answer",
+	       log);
+}
