@@ -26,7 +26,7 @@ static void *swap_names(void *unused)
 static void *swap_text(void *unused)
 {
 	while (!done) {
-		memcpy(shared_path, "open", 4);
+		strcpy(shared_path, "open/f");
 		atomic_signal_fence(memory_order_seq_cst);
 		sched_yield();
 		memcpy(shared_path, forbidden, 4);

@@ -137,7 +137,7 @@ static bool get_number(struct run *run, const struct policy_operand *operand, u6
 		*value = 0;
 		if (field)
 			memcpy(value, field, operand->size);
-		if (operand->is_signed)
+		if (operand->is_signed && unused_bits < 64)
 			*value = (long)(*value << unused_bits) >> unused_bits;
 		return field;
 	default:
