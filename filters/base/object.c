@@ -8,6 +8,8 @@
 #include "monitor/sigstate.h"
 #include "syscall/args.h"
 
+#define BUCKETS 512U
+
 /* What has no record belongs to the root domain. */
 struct object {
 	struct object *next;
@@ -16,11 +18,11 @@ struct object {
 
 /* Held from an object's creation until its record exists. */
 static DEFINE_LOCK(objects_lock, 1);
-static struct object *objects;
+static struct object *objects[BUCKETS];
 
 static struct object **find(int kind, int id)
 {
-	struct object **link = &objects;
+	struct object **link = &objects[id % BUCKETS];
 
 	while (*link && ((*link)->kind != kind || (*link)->id != id))
 		link = &(*link)->next;
@@ -46,8 +48,8 @@ static void record(const struct call *call, int kind, int id)
 	object = heap_alloc(sizeof(*object));
 	if (!object)
 		fatal("out of memory; raise the process's memory limit");
-	*object = (struct object){ objects, kind, id, call->domain->id };
-	objects = object;
+	*object = (struct object){ objects[id % BUCKETS], kind, id, call->domain->id };
+	objects[id % BUCKETS] = object;
 }
 
 bool object_owned(const struct call *call, int kind, int id)
@@ -64,11 +66,9 @@ bool object_owned(const struct call *call, int kind, int id)
 	return domain_owns(call->domain, owner);
 }
 
-void base_rules_forget_domain(int id)
+static void forget_in_bucket(struct object **link, int id)
 {
-	fd_forget_domain(id);
-	lock(&objects_lock);
-	for (struct object **link = &objects; *link;) {
+	while (*link) {
 		if ((*link)->owner != id) {
 			link = &(*link)->next;
 			continue;
@@ -77,6 +77,14 @@ void base_rules_forget_domain(int id)
 			sys(timer_delete, (*link)->id);
 		erase(link);
 	}
+}
+
+void base_rules_forget_domain(int id)
+{
+	fd_forget_domain(id);
+	lock(&objects_lock);
+	for (size_t i = 0; i < BUCKETS; i++)
+		forget_in_bucket(&objects[i], id);
 	unlock(&objects_lock);
 }
 

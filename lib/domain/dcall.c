@@ -14,6 +14,7 @@
 #include "monitor/vectors.h"
 
 #define DCALL_MAX BIT(DCALL_BITS)
+#define BUCKET_BITS 11
 
 /* movabs $number << (64 - DCALL_BITS), %rax; jmp *%gs:THREAD_DCALL_GATE */
 struct thunk {
@@ -34,6 +35,7 @@ static struct thunk *thunks;
 static size_t dcalls_used;
 /* First in, first out, so that a stale pointer names a free number for as long as possible. */
 static struct dcall *first_free, *last_free;
+static struct dcall *buckets[BIT(BUCKET_BITS)];
 
 u8 dcall_host_extra(void)
 {
@@ -92,11 +94,22 @@ void dcall_distrust_callers(struct domain *domain)
 		dcall->extra |= EXTRA_DISTRUST;
 }
 
+static struct dcall **bucket_of(const struct domain *domain, unsigned long function)
+{
+	return &buckets[(function + domain->id * PAGE_SIZE) * 0x9e3779b97f4a7c15 >>
+			(64 - BUCKET_BITS)];
+}
+
 void dcall_forget_domain(struct domain *domain)
 {
 	struct dcall *dcall;
 
 	while ((dcall = domain->dcalls)) {
+		struct dcall **link = bucket_of(domain, dcall->function);
+
+		while (*link != dcall)
+			link = &(*link)->next_in_bucket;
+		*link = dcall->next_in_bucket;
 		domain->dcalls = dcall->next;
 		for_each_domain(caller)
 			if (caller->may_call[dcall - dcalls])
@@ -187,11 +200,11 @@ static bool same_entry(const struct dcall *a, const struct dcall *b)
 /* Asking twice gives the same pointer, so that a loop cannot use the numbers up. */
 static long add(struct domain *creator, struct domain *domain, struct dcall wanted)
 {
-	struct dcall *dcall = domain->dcalls;
+	struct dcall **bucket = bucket_of(domain, wanted.function), *dcall = *bucket;
 
 	wanted.creator = creator->serial;
-	while (dcall && !same_entry(dcall, &wanted))
-		dcall = dcall->next;
+	while (dcall && (dcall->domain != domain || !same_entry(dcall, &wanted)))
+		dcall = dcall->next_in_bucket;
 	if (!dcall) {
 		dcall = dcall_alloc();
 		if (!dcall)
@@ -201,8 +214,9 @@ static long add(struct domain *creator, struct domain *domain, struct dcall want
 		wanted.visit =
 			visit_offset(domain->closed || domain->failed ? DOMAIN_MAX : domain->id);
 		wanted.next = domain->dcalls;
+		wanted.next_in_bucket = *bucket;
 		*dcall = wanted;
-		domain->dcalls = dcall;
+		*bucket = domain->dcalls = dcall;
 	}
 	permit(dcall, creator, true);
 	return (long)&thunks[dcall - dcalls];

@@ -18,7 +18,7 @@ struct dcall {
 	struct domain *domain; /* NULL while the number is free */
 	u64 creator; /* a serial */
 	struct dcall *next; /* of the same domain, or the next free one */
-	u64 padding;
+	struct dcall *next_in_bucket;
 };
 
 _Static_assert(offsetof(struct dcall, function) == DCALL_FUNCTION, "layout.h");
