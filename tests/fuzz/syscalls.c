@@ -27,7 +27,7 @@ static volatile struct progress {
 } * progress;
 
 static long *arena, *secret;
-static int foreign_fd;
+static int foreign_fd, completed;
 static char strings[][24] = { "a",
 			      "b",
 			      "a/b",
@@ -38,7 +38,7 @@ static char strings[][24] = { "a",
 			      "/proc/self/fd/3",
 			      "/dev/fd/4",
 			      "/proc/self/mem",
-			      "/proc/self/exe",
+			      "/proc/self/cwd",
 			      "user.a",
 			      "/bin/true" };
 
@@ -117,6 +117,12 @@ static void start_ticks(void)
 	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 30000 }, { 0, 30000 } }, NULL);
 }
 
+static void mend_page(typeof(&bare_syscall6) call, long page)
+{
+	if (call(NR_mprotect, page, PAGE, READ_WRITE, 0, 0, 0))
+		call(NR_mmap, page, PAGE, READ_WRITE, ANONYMOUS | MAP_FIXED, -1, 0);
+}
+
 static void one_call(typeof(&bare_syscall6) call, bool top, pid_t self)
 {
 	volatile long *args = progress->args;
@@ -134,6 +140,10 @@ static void one_call(typeof(&bare_syscall6) call, bool top, pid_t self)
 		_exit(0);
 	progress->calls++;
 	CHECK(result != SECRET && *secret == SECRET);
+	if (nr == NR_mmap || nr == NR_munmap || nr == NR_mremap || nr == NR_mprotect ||
+	    nr == NR_pkey_mprotect || nr == NR_shmat)
+		for (size_t page = 0; page < ARENA; page += PAGE)
+			mend_page(call, (long)(arena + page / sizeof(long)));
 	if (top && result >= 0 &&
 	    (nr == NR_rt_sigaction || nr == NR_rt_sigprocmask || nr == NR_setitimer ||
 	     nr == NR_alarm))
@@ -205,6 +215,7 @@ static bool batch_passes(unsigned int seed)
 	kill(child, SIGKILL);
 	end = wait_for(child);
 	CHECK(pread(log, said, sizeof(said) - 1, 0) >= 0 && !close(log));
+	completed += !end;
 	if (!hung && end != OWN_FAILURE && end != CHECK_FAILED)
 		return true;
 	words = memmem(said, sizeof(said), "jenny: ", 7) ?: memmem(said, sizeof(said), "tests/", 6);
@@ -228,7 +239,7 @@ int main(int argc, char **argv)
 	secret = new_word(JENNY_ROOT, SECRET);
 	for (end = time(NULL) + strtol(argv[1], NULL, 10); !batches || time(NULL) < end; batches++)
 		failed += !batch_passes(seed++);
-	printf("syscalls: %ld calls in %u batches, of which %u failed\n", progress->calls, batches,
-	       failed);
+	printf("syscalls: %ld calls in %u batches, of which %d ran to the end and %u failed\n",
+	       progress->calls, batches, completed, failed);
 	return failed != 0;
 }
