@@ -17,7 +17,7 @@ $(NGINX_SOURCES:%=$(BUILD)/lint/%.ok): $(NGINX_HEADERS)
 lint:
 	@$(PACKAGES) build test libraries nginx lint vm
 	@$(MAKE) $(PARALLEL) --keep-going --output-sync lint-format lint-shell lint-python \
-		lint-kmod lint-tidy
+		lint-guards lint-kmod lint-tidy
 	@echo "lint: no findings"
 
 lint-format:
@@ -39,3 +39,17 @@ lint-python:
 
 format:
 	clang-format -i $(FORMATTED)
+
+# Every case that the tables of guards and limits name must stand in a table of tests.
+.PHONY: lint-guards trusted-lines
+lint-guards:
+	@for case in $$({ cut -s -d '|' -f 3,4 docs/guards.md; cut -s -d '|' -f 5 docs/security.md; } | \
+		grep -oP '`\K\w+(?=`)'); do \
+		grep -rqE "(\b[A-Z_]+\(|unit_test\(|\{ \")$$case\b" tests --include='test_*' || \
+		{ echo "docs/ names $$case, which is no case in tests/"; exit 1; }; \
+	done
+
+trusted-lines:
+	@for folder in $(MONITOR_DIRS) kmod; do \
+		echo "$$(cat $$folder/*.[chS] | grep -c .) $$folder"; \
+	done | awk '{ print; total += $$1 } END { print total, "in all" }'
