@@ -1,0 +1,109 @@
+"""Usage: run.py BUILD [PART-OF-A-CASE-OR-FILE-NAME...]
+
+Builds the monitor once for each row of table.txt, with that guard taken out, and runs the row's
+case against it. Without its guard a case may do real harm, so all of them run in one QEMU guest.
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parent.parent
+SOURCES = ("Makefile", "bench", "cli", "examples", "filters", "include", "kmod", "lib", "scripts")
+# Copying every fixture for each case would take most of the time.
+FIXTURES = ("libcode.so", "report-static")
+
+
+class Mutant(NamedTuple):
+    file: str
+    program: str
+    case: str
+    old: str
+    new: str
+
+
+def read_table(words: list[str]) -> list[Mutant]:
+    mutants, file = [], ""
+    for line in (HERE / "table.txt").read_text().splitlines():
+        if " ;; " in line:
+            names, old, new = line.replace("\\n", "\n").split(" ;; ")
+            program, case = names.split()
+            mutants.append(Mutant(file, f"test_{program}", case, old, new))
+        elif line and not line.startswith("#"):
+            file = line
+    return [m for m in mutants if not words or any(w in m.case or w in m.file for w in words)]
+
+
+def build_all(build: Path, scratch: Path, mutants: list[Mutant]) -> None:
+    """Leaves the sound library and each mutant in @scratch, and a layout to run them in."""
+    for mutant in mutants:
+        if (ROOT / mutant.file).read_text().count(mutant.old) != 1:
+            sys.exit(f"{mutant.file} does not hold {mutant.old!r} exactly once; update table.txt")
+    tree, layout = scratch / "tree", scratch / "layout"
+    (tree / "build").mkdir(parents=True)
+    (layout / "tests/fixtures").mkdir(parents=True)
+    subprocess.run(["cp", "-a", *SOURCES, "tests", tree], cwd=ROOT, check=True)
+    subprocess.run(["cp", "-a", "monitor", "api", "generated", tree / "build"], cwd=build, check=True)
+    for name in {m.program for m in mutants} | {f"fixtures/{name}" for name in FIXTURES}:
+        shutil.copy(build / "tests" / name, layout / "tests" / name)
+    shutil.copy(build / "libjenny.so", scratch / "sound.so")
+    for number, mutant in enumerate(mutants):
+        sound = (tree / mutant.file).read_text()
+        (tree / mutant.file).write_text(sound.replace(mutant.old, mutant.new))
+        subprocess.run(["make", "-s", "WARNINGS=-w", "CFLAGS=-O2", "LDFLAGS=-s", "build/libjenny.so"],
+                       cwd=tree, check=True)
+        (tree / "build/libjenny.so").rename(scratch / f"{number}.so")
+        (tree / mutant.file).write_text(sound)
+
+
+def run_case(scratch: Path, library: str, mutant: Mutant, seconds: float) -> str:
+    shutil.copy(scratch / library, scratch / "layout/libjenny.so")
+    command = [str(scratch / "layout/tests" / mutant.program), "--confined", "--one-user", mutant.case]
+    with tempfile.TemporaryFile() as log:
+        try:
+            subprocess.run(command, stdout=log, stderr=log, timeout=seconds, check=False)
+        except subprocess.TimeoutExpired:
+            return "hangs"
+        log.seek(0)
+        output = log.read()
+    if b"[  FAILED  ]" in output:
+        return "fails"
+    return "passes" if b"[       OK ]" in output else "does not run"
+
+
+def judge_all(scratch: Path, mutants: list[Mutant]) -> int:
+    sound: dict[str, tuple[str, float]] = {}
+    caught = 0
+    for number, mutant in enumerate(mutants):
+        if mutant.case not in sound:
+            start = time.monotonic()
+            sound[mutant.case] = run_case(scratch, "sound.so", mutant, 900), time.monotonic() - start
+        outcome, seconds = sound[mutant.case]
+        if outcome != "passes":
+            print(f"BROKEN    {mutant.case} {outcome} with every guard in place", flush=True)
+            continue
+        outcome = run_case(scratch, f"{number}.so", mutant, 20 + 5 * seconds)
+        noticed = outcome in ("fails", "hangs")
+        caught += noticed
+        print(f"{'caught  ' if noticed else 'SURVIVED'}  {mutant.case} {outcome} "
+              f"without {mutant.old!r:.60} in {mutant.file}", flush=True)
+    print(f"{caught} of {len(mutants)} mutants were caught")
+    return caught != len(mutants) or not mutants
+
+
+def main(first: str, *words: str) -> int:
+    if first == "--guest":
+        return judge_all(Path(words[0]), read_table(list(words[1:])))
+    with tempfile.TemporaryDirectory() as scratch:
+        build_all(Path(first).resolve(), Path(scratch), read_table(list(words)))
+        return subprocess.call([ROOT / "scripts/vm", "--timeout", "7200", sys.executable, __file__,
+                                "--guest", scratch, *words])
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
