@@ -72,7 +72,7 @@ static void remove_entry(struct removal *removal, int parent, const char *name, 
 		removal->changes++;
 		return;
 	}
-	fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW);
+	(void)!fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW);
 	if (depth == DEPTH_MAX) {
 		snprintf(fresh, sizeof(fresh), "%lu", removal->changes);
 		removal->changes += !renameat(parent, name, removal->top, fresh);
