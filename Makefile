@@ -22,10 +22,10 @@ include cli/cli.mk
 include kmod/kmod.mk
 include examples/examples.mk
 include examples/nginx/nginx.mk
+include scripts/install.mk
 include tests/tests.mk
 include bench/bench.mk
 include scripts/lint.mk
-include scripts/install.mk
 
 .PHONY: all test demo clean
 all: $(BUILD)/libjenny.so $(COMPANIONS)

@@ -11,7 +11,7 @@ INSTALLER = BUILD='$(BUILD)' VERSION=$(VERSION) SONAME=$(SONAME) DESTDIR='$(DEST
 	BINDIR='$(BINDIR)' LIBDIR='$(LIBDIR)' INCLUDEDIR='$(INCLUDEDIR)' DATADIR='$(DATADIR)' \
 	COMPANIONS='$(COMPANIONS:$(BUILD)/%=%)' scripts/install
 
-.PHONY: man install uninstall install-dkms deb test-install
+.PHONY: man install install-files uninstall install-dkms deb test-install
 man: $(MANUALS)
 
 $(BUILD)/man/%: man/%.scd
@@ -21,6 +21,9 @@ $(BUILD)/man/%: man/%.scd
 install:
 	@$(PACKAGES) build man
 	@$(MAKE) $(PARALLEL) all man
+	@$(MAKE) install-files
+
+install-files:
 	@$(INSTALLER) add
 
 uninstall:

@@ -128,11 +128,17 @@ static void run_tool(const char *directory, const char *const argv[])
 	CHECK_EQ(wait_for(child), 0);
 }
 
-/* Cases run from a copy of the build, since an ordinary user may be unable to reach it. */
+/*
+ * Cases run from a copy of the build, since an ordinary user may be unable to reach it. What only
+ * one program needs is in a folder PROGRAM.files.
+ */
 static void make_stage(void)
 {
 	char *self = text_of("tests/%s", program);
-	const char *parts[] = { self, "tests/fixtures", "examples", "plugins", "monitor.elf" };
+	char *files = text_of("%s.files", self);
+	const char *parts[] = {
+		self, files, "tests/fixtures", "examples", "plugins", "monitor.elf"
+	};
 
 	CHECK(mkdtemp(stage));
 	for (size_t i = 0; i < COUNT(parts); i++) {
@@ -144,6 +150,7 @@ static void make_stage(void)
 		 (const char *[]){ "sh", "-c", "cp -P libjenny* jenny* \"$0\"", stage, NULL });
 	run_tool(stage, (const char *[]){ "chmod", "-R", "go=rX", ".", NULL });
 	build = stage;
+	free(files);
 	free(self);
 }
 
