@@ -12,7 +12,7 @@ _jenny_options() {
 _jenny_value() {
 	case $1 in
 	--mechanism)
-		_jenny_words "auto pku-user-delegate dispatch seccomp-ptrace libc-indirect"
+		_jenny_words "auto pku-user-delegate dispatch seccomp-ptrace seccomp-user libc-indirect"
 		;;
 	--preset) _jenny_words "project network system bare unconfined" ;;
 	--filter)
