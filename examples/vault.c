@@ -24,8 +24,10 @@ int main(int argc, char **argv)
 
 	if (!start || !sign || !counter || jenny_fd_give(fd, jenny_lib_domain(vault)))
 		errx(1, "%s", jenny_error());
-	if (start(fd, counter) || jenny_lib_seal(vault))
+	if (start(fd, counter))
 		errx(1, "the vault cannot take the key");
+	if (jenny_lib_seal(vault))
+		errx(1, "%s", jenny_error());
 
 	/* From here on, no fault in this program can show the key. */
 	size_t size = fread(counter->message, 1, sizeof(counter->message), stdin);

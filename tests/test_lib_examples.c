@@ -38,7 +38,8 @@ static const struct test_case cases[] = {
 		 "done; test ! -e new"),
 	  .flags = GUARD },
 	{ SCRIPT(vault, BOTH "printf secret >key; seq 2000 >in; both in vault key\n"
-			     "openssl dgst -sha256 -hmac secret in | grep -q \"= $(cat out)$\"") },
+			     "openssl dgst -sha256 -hmac secret in | grep -q \"= $(cat out)$\""),
+	  .flags = USER_ONLY },
 };
 
 TEST_MAIN(cases)

@@ -1,12 +1,17 @@
 """Sandboxed libraries."""
 
-from samplers import Sampler, count, operation
+from samplers import Sampler, count, operation, spread
 
 from .common import FIGURE, NATIVE, Row
 
 
 def library(name: str) -> Sampler:
     return operation("MECHANISM=dispatch", "libraries", name)
+
+
+def helper(name: str) -> Sampler:
+    """The host and the helper each need a CPU."""
+    return spread("MECHANISM=seccomp-user", "libraries", name)
 
 
 def library_count(what: str, target: float) -> Row:
@@ -24,4 +29,5 @@ ROWS = [
     Row("library: Mbed TLS, 16 KB", library("mbedtls"), library("mbedtls-native"), 1.02),
     Row("library: open", library("open"), library("empty"), 3e6, "call", score=FIGURE),
     Row("library: reset", library("reset"), library("open"), 0.2, "open"),
+    Row("library: call, no keys", helper("empty"), library("process"), 1000, "futex", score=FIGURE),
 ]

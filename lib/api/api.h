@@ -11,9 +11,6 @@
 /* Returns the monitor's answer, or -1 with errno set. */
 long api_request(long request, long a, long b, long c);
 
-/* Answers what a library in a helper process needs. Returns false for any other request. */
-extern bool (*api_request_without_keys)(long request, long a, long b, long *result);
-
 /* Sets errno and the sentence for jenny_error(), and returns -1. */
 int api_fail(int error, const char *text, ...) __attribute__((format(printf, 2, 3)));
 

@@ -5,6 +5,7 @@
 #include "api/companion.h"
 #include "api/image.h"
 #include "monitor/parts.h"
+#include "sandbox/sandbox.h"
 #include "supervisor/client.h"
 
 static bool logs_denials;
@@ -12,7 +13,9 @@ static bool logs_denials;
 int api_confine(const void *parts, size_t size)
 {
 	char program[PATH_MAX];
-	struct supervisor_order order = { .program = program, .parts = { parts, size }, .log_denials = logs_denials };
+	struct supervisor_order order = { .program = program,
+					  .parts = { parts, size },
+					  .log_denials = logs_denials };
 	int error;
 
 	companion_find(SUPERVISOR_NAME, program);
@@ -32,6 +35,10 @@ static int confine_by(enum part_tag tag, const void *data, size_t size)
 
 static long answer(long request, long a, long b, long c)
 {
+	long result;
+
+	if (remote_answer_request(request, a, b, &result))
+		return result;
 	if (request == REQUEST_attach)
 		return 0;
 	if (request == REQUEST_policy_bind && (int)a == JENNY_ROOT)

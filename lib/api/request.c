@@ -16,7 +16,6 @@ static LOCAL char sentence[ERROR_SIZE * 2];
 /* False in the zeroed TLS of an isolated domain, which could not ask libc about the CPU. */
 static LOCAL volatile bool has_libc = true;
 
-bool (*api_request_without_keys)(long request, long a, long b, long *result);
 long (*api_stand_in)(long request, long a, long b, long c);
 
 static bool monitor_runs(void)
@@ -47,9 +46,6 @@ long api_request(long request, long a, long b, long c)
 {
 	long result;
 
-	if (!monitor_runs() && api_request_without_keys &&
-	    api_request_without_keys(request, a, b, &result))
-		return result;
 	if (!monitor_runs() && api_stand_in)
 		return api_stand_in(request, a, b, c);
 	if (!monitor_runs())

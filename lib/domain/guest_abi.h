@@ -41,7 +41,7 @@ enum guest_cause {
 	/* In a helper process only. */
 	GUEST_LOST,
 	GUEST_LEFT, /* by a jump out of a signal handler */
-	GUEST_SEALED_FORK,
+	GUEST_STAYED, /* with the parent of a fork */
 };
 
 #define GUEST_REFUSAL "the library has failed; see jenny_lib_error(), and reset it"

@@ -122,8 +122,8 @@ static size_t say_cause(const jenny_lib *lib, const struct guest_failure *failur
 		return format(text, size, "lost its process, which was killed or did not answer");
 	case GUEST_LEFT:
 		return format(text, size, "was left in the middle of a call");
-	case GUEST_SEALED_FORK:
-		return format(text, size, "is sealed, and stayed with the parent after fork()");
+	case GUEST_STAYED:
+		return format(text, size, "stayed with the parent after fork()");
 	default:
 		return format(text, size, "was stopped for a reset that has not finished");
 	}

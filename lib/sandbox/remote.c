@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "sandbox/calls.h"
 #include "sandbox/remote.h"
 
 #define STOP_PAUSE_US 100
@@ -54,9 +53,11 @@ int remote_cannot_start(const jenny_lib *lib, int error)
 	if (!error)
 		return 0;
 	return api_fail(
-		-error,
-		"cannot start a process for %.*s: %s; check the limits on processes, descriptors, address space and file sizes",
-		100, lib->name, strerror(-error));
+		-error, "cannot start " HELPER_NAME " for %.*s: %s; %s", 100, lib->name,
+		strerror(-error),
+		error == -ENOENT || error == -EACCES ?
+			"install it with libjenny.so, and let this process run it" :
+			"check the limits on processes, descriptors, address space and file sizes");
 }
 
 void remote_renew_lock(struct remote *remote)
@@ -74,7 +75,8 @@ static struct remote *make_remote(int slot)
 	*remote = (struct remote){ .cause = GUEST_STOPPED,
 				   .process = { -1, -1, -1 },
 				   .files = { -1, -1 },
-				   .snapshot = -1 };
+				   .snapshot = -1,
+				   .parts = -1 };
 	remote_renew_lock(remote);
 	if (!__sync_bool_compare_and_swap(&remotes[slot], NULL, remote))
 		free(remote);
@@ -95,8 +97,7 @@ static int claim(jenny_lib *lib)
 	return api_fail(ENOSPC, "no room for more than %d libraries; close one", REMOTES_MAX);
 }
 
-/* The requests that mean something without domains. */
-static bool answer_request(long request, long a, long b, long *result)
+bool remote_answer_request(long request, long a, long b, long *result)
 {
 	struct remote *remote = b > 0 && b <= REMOTES_MAX ? READ_ONCE(remotes[b - 1]) : NULL;
 	bool is_open;
@@ -113,103 +114,18 @@ static bool answer_request(long request, long a, long b, long *result)
 	return leave(remote, is_open);
 }
 
-int remote_start(struct remote *remote, int plan)
+static int check_options(const struct jenny_lib_options *options)
 {
-	struct process *process = &remote->process;
-	int error;
-
-	if (process->pidfd >= 0)
-		return 0;
-	remote->setup.loading = plan >= 0;
-	arena_clear_control(remote);
-	thunks_publish(remote);
-	/* Its first words answer nothing. */
-	control_of(remote)->channels[0].turn = plan >= 0 ? TURN_HELPER : TURN_HOST;
-	error = process_start(process);
-	error = error ?: process_send(process, &remote->setup, sizeof(remote->setup));
-	error = error ?: process_send_fd(process, remote->files.heap);
-	error = error ?: process_send_fd(process, remote->files.memory);
-	error = error ?: plan >= 0 ? process_send_fd(process, plan) : 0;
-	error = error ?: process_add_workers(process, 1 + (plan >= 0 ? 0 : remote->setup.threads));
-	error = error ?: fds_pass_on(remote);
-	if (error)
-		remote_fail(remote, (struct guest_failure){ .cause = GUEST_LOST });
-	return error;
-}
-
-static void revive(struct remote *remote)
-{
-	remote->failure = (struct guest_failure){ 0 };
-	WRITE_ONCE(remote->generation, remote->generation + 1);
-	WRITE_ONCE(remote->cause, GUEST_HEALTHY);
-}
-
-static int restart(struct remote *remote)
-{
-	size_t end = memory_end(remote->setup.memory_limit, 0);
-	int error = arena_use_memory(remote, file_copy(remote->snapshot, end - HEAP_SPAN));
-
-	if (error) {
-		remote_fail(remote, (struct guest_failure){ .cause = GUEST_LOST });
-		return error;
-	}
-	remote->memory_end = end;
-	fds_close(remote, ALL_FDS);
-	revive(remote);
-	return remote_start(remote, -1);
-}
-
-static long open_for_loader(struct remote *remote, const char *library)
-{
-	char path[sizeof(control_of(remote)->path)];
-	int fd, error;
-
-	memcpy(path, control_of(remote)->path, sizeof(path));
-	path[sizeof(path) - 1] = '\0';
-	fd = calls_open_for_loader(path, library);
-	error = fd < 0 ? fd : process_send_fd(&remote->process, fd);
-	file_close(&fd);
-	return error;
-}
-
-/* Returns the address of the report, or zero. */
-static u64 serve_loader(struct remote *remote, const char *path)
-{
-	struct channel *channel = &control_of(remote)->channels[0];
-	long allowed, *time_left = remote_allowance(remote, &allowed);
-
-	while (remote_await(remote, 0, &remote->misses, time_left)) {
-		if (READ_ONCE(channel->message) != MESSAGE_OPEN)
-			return READ_ONCE(channel->arguments.words[0]) ?: 1;
-		channel->arguments.words[0] = open_for_loader(remote, path);
-		remote_post(channel, MESSAGE_RETURN, 0);
-	}
+	if (options->filter)
+		return api_fail(
+			ENOTSUP,
+			"without protection keys a library can have no filter; use a policy");
+	/* The supervisor would have to read the vault's memory. */
+	if (options->policy && (options->flags & JENNY_LIB_VAULT))
+		return api_fail(
+			ENOTSUP,
+			"without protection keys a vault can have no policy; use jenny_fd_give()");
 	return 0;
-}
-
-/* The helper that loads leaves nothing behind but its memory, which is the snapshot. */
-static void *load(struct remote *remote, const char *path, const struct guest_plan *plan)
-{
-	int file = file_with_bytes(plan, guest_plan_size(plan), 0);
-	int error = !remote->setup.thunks ? -ENOMEM : file < 0 ? file : arena_create(remote);
-	u64 report;
-
-	if (!error) {
-		revive(remote);
-		error = remote_start(remote, file);
-	}
-	file_close(&file);
-	if (remote_cannot_start(remote->lib, error))
-		return NULL;
-	report = serve_loader(remote, path);
-	if (!report) {
-		api_fail(ECANCELED, "it failed while it was loading");
-		return NULL;
-	}
-	process_end(&remote->process);
-	remote->snapshot = remote->files.memory;
-	remote->files.memory = -1;
-	return remote_cannot_start(remote->lib, restart(remote)) ? NULL : (void *)report;
 }
 
 static const struct guest_report *open_remote(jenny_lib *lib, const char *path,
@@ -218,22 +134,15 @@ static const struct guest_report *open_remote(jenny_lib *lib, const char *path,
 {
 	struct remote *remote;
 
-	if (options->filter || options->policy) {
-		api_fail(
-			ENOTSUP,
-			"without protection keys a library can have no %s; give it descriptors with jenny_fd_give() instead",
-			options->filter ? "filter" : "policy");
+	if (check_options(options) || claim(lib))
 		return NULL;
-	}
-	if (claim(lib))
-		return NULL;
-	WRITE_ONCE(api_request_without_keys, answer_request);
 	remote = enter(lib);
 	remote->setup = (struct setup){ .thunks = thunks_prepare(),
 					.memory_limit = options->memory_limit,
 					.threads = options->threads };
-	remote->time_limit_ms = options->time_limit_ms;
-	return leave_with(remote, load(remote, path, plan));
+	if (options->policy && remote_keep_policy(remote, options->policy))
+		return leave_with(remote, NULL);
+	return leave_with(remote, remote_load(remote, path, plan));
 }
 
 static int stop(jenny_lib *lib)
@@ -262,7 +171,7 @@ static int reset(jenny_lib *lib)
 {
 	struct remote *remote = enter(lib);
 
-	return leave(remote, remote_cannot_start(lib, restart(remote)));
+	return leave(remote, remote_cannot_start(lib, remote_restart(remote)));
 }
 
 static void close_remote(jenny_lib *lib)
@@ -275,6 +184,7 @@ static void close_remote(jenny_lib *lib)
 	thunks_free(remote);
 	fds_close(remote, ALL_FDS);
 	file_close(&remote->snapshot);
+	file_close(&remote->parts);
 	arena_destroy(remote);
 	WRITE_ONCE(remote->lib, NULL);
 	leave(remote, 0);

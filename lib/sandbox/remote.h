@@ -52,11 +52,11 @@ struct remote {
 	int lock_depth, cancel_state;
 	struct guest_failure failure;
 	struct setup setup;
-	u32 time_limit_ms, callers_made;
+	u32 callers_made;
 	unsigned int misses;
 	struct process process;
 	struct files files, for_child;
-	int snapshot, child_cause;
+	int snapshot, parts, child_cause;
 	size_t heap_end, memory_end; /* as far as the files reach, from the arena's start */
 	size_t lowest_free;
 	u8 *heap_pages;
@@ -86,6 +86,13 @@ void remote_renew_lock(struct remote *remote);
 /* Makes a negative errno the failure of a public function. */
 int remote_cannot_start(const jenny_lib *lib, int error);
 
+/* remote_start.c: the first two fail as public functions do. */
+int remote_keep_policy(struct remote *remote, const jenny_policy *compiled);
+void *remote_load(struct remote *remote, const char *path, const struct guest_plan *plan);
+
+/* Brings a library that has failed back from its snapshot. */
+int remote_restart(struct remote *remote);
+
 /* Starts a helper on the files, unless one runs. @plan is a descriptor or -1. */
 int remote_start(struct remote *remote, int plan);
 
@@ -109,7 +116,7 @@ void process_forget(struct process *process);
 
 /* remote_files.c */
 int file_create(size_t size);
-int file_with_bytes(const void *bytes, size_t size, unsigned int flags);
+int file_with_bytes(const void *bytes, size_t size);
 int file_copy(int from, size_t size);
 int file_grow(int fd, size_t size);
 void file_close(int *fd);

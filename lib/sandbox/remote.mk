@@ -1,13 +1,15 @@
-# libjenny.so carries the stub that a helper process runs. It is freestanding, like the monitor.
+# The stub that a helper process runs is freestanding, like the monitor.
 
-STUB_SOURCES := $(wildcard lib/sandbox/helper/*.c lib/gate/helper/*.S) lib/base/string.c
+STUB_SOURCES := $(wildcard lib/sandbox/helper/*.c lib/gate/helper/*.S) \
+	lib/base/string.c lib/base/format.c lib/supervisor/client.c
+
+$(BUILD)/monitor/lib/supervisor/client.c.o: MONITOR_FLAGS += -ffunction-sections
 
 $(BUILD)/libjenny.so: $(BUILD)/api/lib/gate/helper/cross.S.o $(call GUEST_OBJECT,domain/signature)
 
-$(call GUEST_OBJECT,sandbox/remote_process): $(GUEST_FOLDER)/helper_stub
-$(call GUEST_OBJECT,sandbox/remote_process): private API_FLAGS += -Wa,-I$(GUEST_FOLDER)
+COMPANIONS += $(BUILD)/jenny-helper
+all $(BUILD)/libjenny.so: | $(BUILD)/jenny-helper
 
-$(GUEST_FOLDER)/helper_stub: $(STUB_SOURCES:%=$(BUILD)/monitor/%.o) lib/sandbox/helper/helper.lds
-	@mkdir -p $(@D)
-	$(CC) -nostdlib -static -s $(filter %.o,$^) -o $@ \
-		-Wl,-T,lib/sandbox/helper/helper.lds,--no-relax,--build-id=none,-z,noexecstack
+$(BUILD)/jenny-helper: $(STUB_SOURCES:%=$(BUILD)/monitor/%.o) lib/sandbox/helper/helper.lds
+	$(CC) -nostdlib -static $(filter %.o,$^) -o $@ \
+		-Wl,-T,lib/sandbox/helper/helper.lds,--gc-sections,--no-relax,--build-id=none,-z,noexecstack

@@ -39,10 +39,14 @@ int fds_give(struct remote *remote, int fd)
 				remote->lib->name);
 	if (remote_has_failed(remote, true))
 		return api_fail(ECANCELED, GUEST_REFUSAL);
+	for (given = remote->given; given; given = given->next)
+		if (given->fd == fd && is_still_given(given))
+			return 0;
 	given = malloc(sizeof(*given));
 	if (!given || pass_on(remote, fd)) {
 		free(given);
-		return api_fail(EMFILE, "%s cannot take another descriptor", remote->lib->name);
+		return api_fail(EMFILE, "%s cannot take descriptor %d; try another number",
+				remote->lib->name, fd);
 	}
 	*given = (struct given){ remote->given, fd, file.st_dev, file.st_ino };
 	remote->given = given;

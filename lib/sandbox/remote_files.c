@@ -31,9 +31,9 @@ int file_grow(int fd, size_t size)
 	return ftruncate(fd, (off_t)size) ? -errno : 0;
 }
 
-static int create(size_t size, unsigned int flags)
+int file_create(size_t size)
 {
-	int fd = memfd_create(NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING | flags), error;
+	int fd = memfd_create(NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING), error;
 
 	if (fd < 0)
 		return -errno;
@@ -41,14 +41,9 @@ static int create(size_t size, unsigned int flags)
 	return error ? give_up(fd, error) : fd;
 }
 
-int file_create(size_t size)
+int file_with_bytes(const void *bytes, size_t size)
 {
-	return create(size, 0);
-}
-
-int file_with_bytes(const void *bytes, size_t size, unsigned int flags)
-{
-	int fd = create(size, flags);
+	int fd = file_create(size);
 
 	return fd < 0 || write(fd, bytes, size) == (long)size ? fd : give_up(fd, -ENOMEM);
 }

@@ -68,13 +68,14 @@ int remote_seal(struct remote *remote)
 
 static void copy_for_child(struct remote *remote)
 {
-	bool sealed = remote->setup.sealed, failed = remote_has_failed(remote, true);
-	bool is_whole = sealed ? false : pause_calls(remote);
+	bool sealed = remote->setup.sealed;
 
-	remote->child_cause = failed	? remote->cause :
-			      sealed	? GUEST_SEALED_FORK :
-			      !is_whole ? GUEST_FORK :
-					  GUEST_HEALTHY;
+	remote_has_failed(remote, true);
+	/* Nobody can copy a vault, nor the files that a library has opened under its policy. */
+	if (sealed || !pause_calls(remote))
+		remote->child_cause = sealed ? GUEST_STAYED : GUEST_FORK;
+	else
+		remote->child_cause = remote->parts >= 0 ? GUEST_STAYED : GUEST_HEALTHY;
 	remote->for_child.heap = file_copy(remote->files.heap, remote->heap_end);
 	remote->for_child.memory =
 		sealed ? -1 : file_copy(remote->files.memory, remote->memory_end - HEAP_SPAN);

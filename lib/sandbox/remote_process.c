@@ -5,49 +5,66 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "api/companion.h"
 #include "sandbox/remote.h"
 
 #define STACK_SIZE 16384
-#define MFD_EXECUTABLE 0x10U
 #define WORKERS_AT_ONCE 2048
-
-__asm__(".pushsection .rodata\n"
-	"helper_stub: .incbin \"helper_stub\"\n"
-	"helper_stub_end: .popsection");
-extern HIDDEN const char helper_stub[], helper_stub_end[];
 
 /* The two children run in the host's memory, one after the other, while its thread waits. */
 struct launch {
-	int program, tokens, socket, pidfd, error;
+	char program[PATH_MAX];
+	int tokens, socket, error;
 	_Alignas(16) char stacks[2][STACK_SIZE];
 };
 
 static int become_helper(void *data)
 {
 	struct launch *launch = data;
-	int program = fcntl(launch->program, F_DUPFD_CLOEXEC, HELPER_FIRST_FD);
 	int tokens = fcntl(launch->tokens, F_DUPFD_CLOEXEC, HELPER_FIRST_FD);
 	int socket = fcntl(launch->socket, F_DUPFD_CLOEXEC, HELPER_FIRST_FD);
 
 	/* In a group of its own, it gets no signal from the terminal. */
-	if (program >= 0 && tokens >= 0 && socket >= 0 && dup2(tokens, HELPER_TOKENS) >= 0 &&
+	if (tokens >= 0 && socket >= 0 && dup2(tokens, HELPER_TOKENS) >= 0 &&
 	    dup2(socket, HELPER_SOCKET) >= 0 && dup2(socket, HELPER_SOCKET + 1) >= 0 &&
 	    !setpgid(0, 0))
-		execveat(program, "", (char *[]){ "jenny-library", NULL }, (char *[]){ NULL },
-			 AT_EMPTY_PATH);
+		execve(launch->program, (char *[]){ HELPER_NAME, NULL }, (char *[]){ NULL });
 	launch->error = -errno;
 	return EXIT_JENNY;
+}
+
+static int send_fd(int socket, int fd)
+{
+	struct parcel parcel;
+
+	parcel_wrap(&parcel, fd);
+	return sendmsg(socket, &parcel.header, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -errno : 0;
 }
 
 /* An exec would bring SIGCHLD back, so the host's own child is one that makes none. */
 static int go_between(void *data)
 {
 	struct launch *launch = data;
+	int pidfd;
 
 	if (clone(become_helper, launch->stacks[1] + STACK_SIZE,
-		  CLONE_VM | CLONE_VFORK | CLONE_PIDFD | SIGCHLD, launch, &launch->pidfd) < 0)
+		  CLONE_VM | CLONE_VFORK | CLONE_PIDFD | SIGCHLD, launch, &pidfd) < 0)
 		launch->error = -errno;
+	else if (!launch->error)
+		launch->error = send_fd(launch->socket, pidfd);
 	return 0;
+}
+
+/* The only time that the host reads from the socket. No library has run yet. */
+static int receive_pidfd(struct process *process)
+{
+	struct parcel parcel;
+	const int *fd = parcel_wrap(&parcel, -1);
+
+	if (recvmsg(process->socket, &parcel.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0)
+		return -errno;
+	process->pidfd = *fd;
+	return *fd < 0 ? -EMFILE : 0;
 }
 
 static int spawn(struct launch *launch)
@@ -57,14 +74,13 @@ static int spawn(struct launch *launch)
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &mask);
-	child = clone(go_between, launch->stacks[0] + STACK_SIZE,
-		      CLONE_VM | CLONE_VFORK | CLONE_FILES, launch);
+	child = clone(go_between, launch->stacks[0] + STACK_SIZE, CLONE_VM | CLONE_VFORK, launch);
 	if (child < 0)
 		launch->error = -errno;
 	else
 		waitpid(child, NULL, __WCLONE);
 	pthread_sigmask(SIG_SETMASK, &mask, NULL);
-	return launch->error ?: launch->pidfd < 0 ? -ECHILD : 0;
+	return launch->error;
 }
 
 static int connect_ends(int type, int *ours, int *theirs)
@@ -78,25 +94,15 @@ static int connect_ends(int type, int *ours, int *theirs)
 	return 0;
 }
 
-/* Kernels before 6.3 do not know the flag, and later ones can be set to need it. */
-static int open_program(void)
-{
-	size_t size = helper_stub_end - helper_stub;
-	int fd = file_with_bytes(helper_stub, size, MFD_EXECUTABLE);
-
-	return fd == -EINVAL ? file_with_bytes(helper_stub, size, 0) : fd;
-}
-
 int process_start(struct process *process)
 {
-	struct launch launch = { open_program(), -1, -1, -1, 0, { "" } };
-	int error = min(launch.program, 0);
+	struct launch launch = { .tokens = -1, .socket = -1 };
+	int error = companion_find(HELPER_NAME, launch.program) ? 0 : -errno;
 
 	error = error ?: connect_ends(SOCK_STREAM, &process->tokens, &launch.tokens);
 	error = error ?: connect_ends(SOCK_SEQPACKET, &process->socket, &launch.socket);
 	error = error ?: spawn(&launch);
-	process->pidfd = launch.pidfd;
-	file_close(&launch.program);
+	error = error ?: receive_pidfd(process);
 	file_close(&launch.tokens);
 	file_close(&launch.socket);
 	if (error)
@@ -104,7 +110,7 @@ int process_start(struct process *process)
 	return error;
 }
 
-/* The host never reads from a helper, and never waits for one to read. */
+/* The host never waits for a helper to read. */
 static int send_to(int socket, const void *data, size_t size)
 {
 	return send(socket, data, size, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -errno : 0;
@@ -117,11 +123,7 @@ int process_send(const struct process *process, const void *data, size_t size)
 
 int process_send_fd(const struct process *process, int fd)
 {
-	struct parcel parcel;
-
-	parcel_wrap(&parcel, fd);
-	return sendmsg(process->socket, &parcel.header, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -errno :
-											   0;
+	return send_fd(process->socket, fd);
 }
 
 int process_add_workers(const struct process *process, size_t count)

@@ -14,8 +14,7 @@ static void make_table(void)
 	u8 *pages;
 
 	/* If this fails, what is there keeps an arena away as well. */
-	(void)mmap((void *)WINDOW_START, STUB_SPAN, PROT_NONE, PRIVATE | MAP_FIXED_NOREPLACE, -1,
-		   0);
+	(void)mmap((void *)STUB_START, STUB_SPAN, PROT_NONE, PRIVATE | MAP_FIXED_NOREPLACE, -1, 0);
 	pages = mmap(NULL, size, PROT_READ | PROT_WRITE, PRIVATE, -1, 0);
 	if (pages == MAP_FAILED)
 		return;

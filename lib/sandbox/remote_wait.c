@@ -135,7 +135,7 @@ void remote_post(struct channel *channel, enum message message, u32 depth)
 
 long *remote_allowance(const struct remote *remote, long *time_left)
 {
-	*time_left = remote->time_limit_ms * NS_PER_MS;
+	*time_left = remote->lib->time_limit_ms * NS_PER_MS;
 	return *time_left ? time_left : NULL;
 }
 

@@ -31,6 +31,9 @@ struct supervisor_verdict {
 /* Later: prctl(SUPERVISOR_OPTION, request, ...), which no kernel knows and no filter sees. */
 #define SUPERVISOR_OPTION 0x4a454e01
 
+/* Added to a call's number so that it reaches the listener, though only an inner filter asked. */
+#define NUMBER_TAG 0x10000000
+
 enum supervisor_request {
 	SUPERVISOR_PROBE,
 	SUPERVISOR_BEGIN, /* ends the start */

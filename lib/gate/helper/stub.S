@@ -11,12 +11,13 @@
 #define SECCOMP_SET_MODE_FILTER 1
 #define EXIT_JENNY 125
 
-	.section .gate.table, "ax"
-
-	.org GATE_REQUEST - GATE_TABLE, 0xcc
-	jmp serve_request
-
 	.text
+
+/* A copy of this stands at GATE_REQUEST. */
+symbol gate_request
+	movabs $serve_request, %rax
+	jmp *%rax
+symbol gate_request_end
 
 symbol gate_helper
 	lea first_stack + FIRST_STACK_SIZE(%rip), %rsp

@@ -6,9 +6,13 @@
 #ifndef JENNY_HELPER_ABI_H
 #define JENNY_HELPER_ABI_H
 
+#include <linux/limits.h>
+
 #include "domain/guest_abi.h"
 #include "domain/signature.h"
 #include "sandbox/helper/layout.h"
+
+#define HELPER_NAME "jenny-helper"
 
 #define HIDDEN __attribute__((visibility("hidden")))
 
@@ -33,7 +37,7 @@ enum message {
 	MESSAGE_RETURN,
 	MESSAGE_CLOSED, /* the library has closed a descriptor */
 	/* The rest are for context 0, which runs no calls. */
-	MESSAGE_OPEN, /* from the loader, for control->path */
+	MESSAGE_OPEN, /* from the loader, for control->text */
 	MESSAGE_START, /* a context */
 	MESSAGE_PROTECT, /* heap pages: start, size, protection */
 	MESSAGE_TAKE_FD, /* from the socket, under this number */
@@ -64,7 +68,7 @@ struct control {
 	struct guest_failure failure;
 	u32 failed;
 	u32 late; /* one more than the context that SIGALRM is meant for */
-	char path[PAGE_SIZE];
+	char text[PATH_MAX]; /* a path to open, or why the policy is refused */
 	struct channel channels[CONTEXTS_MAX];
 	struct entry later_callbacks[THUNKS_MAX]; /* made after a seal */
 };
@@ -88,13 +92,15 @@ struct state {
 #define HEAP_START round_up(sizeof(struct control), PAGE_SIZE)
 #define MEMORY_START (HEAP_SPAN + round_up(sizeof(struct state), PAGE_SIZE))
 
-/* The first thing on the socket. The two files follow, and then a plan if it is to load. */
+/* The first thing on the socket. The two files follow, and then a plan or else any policy. */
 struct setup {
 	char *arena;
 	u8 *thunks;
 	size_t memory_limit;
 	u32 threads;
 	bool loading, sealed;
+	size_t parts_size; /* of its policy, if it has one */
+	char supervisor[PATH_MAX];
 };
 
 /* How far into the arena a library's memory may reach. The size of the file enforces it. */

@@ -1,4 +1,4 @@
-/* The stub takes the monitor's place, so that one guest program runs under either. */
+/* It starts at STUB_TEXT; see layout.h. */
 ENTRY(gate_helper)
 PHDRS {
 	text PT_LOAD FLAGS(5);
@@ -6,8 +6,8 @@ PHDRS {
 	stack PT_GNU_STACK FLAGS(6);
 }
 SECTIONS {
-	. = 0x680000001000;
-	.text : { *(.gate.table) *(.text .text.* .rodata .rodata.* .data.rel.ro* .got*) } :text
+	. = 0x67ff00001000;
+	.text : { *(.text .text.* .rodata .rodata.* .data.rel.ro* .got*) } :text
 	.data : { *(.data .data.*) }
 	. = ALIGN(4096);
 	.bss (NOLOAD) : {

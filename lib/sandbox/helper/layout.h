@@ -5,8 +5,10 @@
 #include "gate/layout.h"
 
 /* The host keeps these addresses free, so that nothing shared lands on them. */
-#define STUB_SPAN 0x100000000
-#define WORKERS_START (WINDOW_START + 0x1000000)
+#define STUB_START (WINDOW_START - 0x100000000)
+#define STUB_SPAN 0x200000000
+#define STUB_TEXT (STUB_START + 0x1000)
+#define WORKERS_START (STUB_START + 0x1000000)
 #define WORKER_SIZE 0x10000
 
 /* Both lead from the host. The second comes twice, so that all others are the library's. */

@@ -59,7 +59,7 @@ static long take_fd(int number)
 
 	if (fd < 0 || fd == number)
 		return fd;
-	result = sys(dup3, fd, number, 0);
+	result = sys(fstat, number, NULL) == -EBADF ? sys(dup3, fd, number, 0) : -EBUSY;
 	sys(close, fd);
 	return result;
 }
@@ -143,9 +143,9 @@ long serve_open(const char *path)
 	struct channel *channel = own_channel();
 	size_t length = strlen(path);
 
-	if (length >= sizeof(control->path))
+	if (length >= sizeof(control->text))
 		return -ENAMETOOLONG;
-	memcpy(control->path, path, length + 1);
+	memcpy(control->text, path, length + 1);
 	post(channel, MESSAGE_OPEN);
 	await_turn(channel);
 	return (long)channel->arguments.words[0] ?: receive_fd();

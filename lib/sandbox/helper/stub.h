@@ -43,6 +43,11 @@ static inline struct worker *self(void)
 	return *(struct worker *volatile __seg_gs *)offsetof(struct worker, self);
 }
 
+static inline bool has_policy(void)
+{
+	return setup.parts_size && !setup.loading;
+}
+
 /* gate/helper/stub.S, and what it calls */
 _Noreturn void gate_make_workers(void);
 _Noreturn void gate_resume(const gregset_t registers);

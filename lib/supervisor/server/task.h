@@ -10,13 +10,11 @@
 #include <sys/types.h>
 
 #include "base/base.h"
+#include "supervisor/protocol.h"
 
 /* The kernel's codes: the first may become EINTR, and the second always restarts the call. */
 #define RESTART_OR_FAIL 512
 #define RESTART_ALWAYS 513
-
-/* Added to a call's number so that it reaches the listener, though only an inner filter asked. */
-#define NUMBER_TAG 0x10000000
 
 /* What the threads of a process share. */
 struct family {
