@@ -325,6 +325,33 @@ static void a_thousand_domains_share_the_keys(void)
 	CHECK(errno == ENOSPC && strstr(jenny_error(), "1024"));
 }
 
+/* Pages beyond a hole must not stay under a key that goes to another domain. */
+static void keys_change_beyond_a_hole(void)
+{
+	const int count = 30, step = PAGE / sizeof(long);
+	pid_t child;
+
+	for (int i = 0; i < count; i++) {
+		int domain = new_domain(0);
+		long *pages = checked(jenny_mmap(domain, 3 * PAGE, READ_WRITE));
+
+		CHECK_EQ(madvise(pages + step, PAGE, MADV_DONTFORK), 0);
+		words[i] = pages + 2 * step;
+		*words[i] = i;
+		peeks[i] = DCALL(domain, peek, "l(p)");
+	}
+	child = fork();
+	if (child) {
+		CHECK_EQ(wait_for(child), 0);
+		return;
+	}
+	for (int i = 0; i < count; i++) {
+		for (int other = 0; other < count; other++)
+			CHECK_EQ(peeks[i](words[other]), i == other ? i : -1);
+	}
+	_exit(0);
+}
+
 static void churn(int rounds)
 {
 	while (rounds--) {
@@ -363,6 +390,7 @@ static const struct test_case cases[] = {
 	{ CASE(keys_share_memory), .flags = GUARD },
 	{ CASE(descriptors_have_owners), .flags = GUARD },
 	{ CASE(a_thousand_domains_share_the_keys), .flags = USER_ONLY, .seconds = 90 },
+	{ CASE(keys_change_beyond_a_hole), .flags = GUARD },
 	{ CASE(domains_come_and_go_without_growth), .flags = USER_ONLY, .seconds = 60 },
 };
 

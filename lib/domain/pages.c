@@ -133,27 +133,62 @@ static int real_prot(struct region_attr attr)
 	return attr.prot & PROT_EXEC ? attr.prot | PROT_READ : attr.prot;
 }
 
+/* After a fork any part may be gone, and the kernel stops at the first hole. */
+static void rekey_range(unsigned long start, size_t size, int prot, int key)
+{
+	size_t half = round_down(size / 2, PAGE_SIZE);
+	long overlap;
+
+	if (!size || !sys(pkey_mprotect, start, size, prot, key))
+		return;
+	overlap = pages_probe(start, size);
+	if (overlap == -EINVAL)
+		return;
+	if (overlap != -EEXIST || !half || !sys(msync, start, size, MS_ASYNC))
+		fatal("stopped: a domain's memory cannot change its key; raise vm.max_map_count");
+	rekey_range(start, half, prot, key);
+	rekey_range(start + half, size - half, prot, key);
+}
+
+/* Neighbours with the same rights, which one call can give their key. */
+struct run {
+	struct selection selection;
+	unsigned long start, end;
+	int prot;
+};
+
+static void end_run(const struct run *run)
+{
+	rekey_range(run->start, run->end - run->start, run->prot, run->selection.target);
+}
+
 static bool rekey_one(struct region *region, void *context)
 {
-	const struct selection *selection = context;
+	struct run *run = context;
+	int prot = real_prot(region->attr);
 
-	if (!is_selected(region, selection))
+	if (!is_selected(region, &run->selection))
 		return false;
-	region->attr.key = selection->target;
+	region->attr.key = run->selection.target;
 	/* Pages that nobody can reach get their key with their next rights. */
-	if (region->attr.prot &&
-	    sys(pkey_mprotect, region->start, region->end - region->start, real_prot(region->attr),
-		selection->target) &&
-	    /* After a fork, they may be gone. */
-	    !sys(msync, region->start, region->end - region->start, MS_ASYNC))
-		fatal("stopped: a domain's memory cannot change its key; raise vm.max_map_count");
+	if (!region->attr.prot)
+		return false;
+	if (prot != run->prot || (region->start != run->end && region->end != run->start)) {
+		end_run(run);
+		*run = (struct run){ run->selection, region->start, region->end, prot };
+	}
+	run->start = min(run->start, region->start);
+	run->end = max(run->end, region->end);
 	return false;
 }
 
 void pages_rekey(struct domain *domain, int key, int new_key)
 {
+	struct run run = { .selection = { .key = key, .target = new_key } };
+
 	lock(&map_lock);
-	map_each_owned(domain->id, rekey_one, &(struct selection){ .key = key, .target = new_key });
+	map_each_owned(domain->id, rekey_one, &run);
+	end_run(&run);
 	domain->key = new_key;
 	unlock(&map_lock);
 }

@@ -83,6 +83,12 @@ void *pages_alloc(size_t size, int key)
 	return pages_map(size, key, true);
 }
 
+/* Without a type nothing is mapped, but the kernel looks for an overlap first. */
+long pages_probe(unsigned long start, size_t size)
+{
+	return sys(mmap, start, size, PROT_NONE, MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1);
+}
+
 void pages_free(void *pages, size_t size)
 {
 	struct spare *note = heap_alloc(sizeof(*note));

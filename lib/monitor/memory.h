@@ -21,4 +21,7 @@ void pages_free(void *pages, size_t size);
 void *heap_alloc(size_t size);
 void heap_free(void *memory, size_t size);
 
+/* -EEXIST if any page of the range is mapped, and -EINVAL if none is. */
+long pages_probe(unsigned long start, size_t size);
+
 #endif

@@ -52,13 +52,11 @@ static const char *claim_keys(void)
 	return NULL;
 }
 
-/* Without a type nothing is mapped, but the kernel looks for an overlap first. */
 static const char *check_window(const void *used)
 {
 	unsigned long start = round_up((unsigned long)used, PAGE_SIZE);
 
-	if (sys(mmap, start, WINDOW_END - start, PROT_NONE, MAP_ANONYMOUS | MAP_FIXED_NOREPLACE,
-		-1) != -EEXIST)
+	if (pages_probe(start, WINDOW_END - start) != -EEXIST)
 		return NULL;
 	return "the monitor's addresses are in use; start Jenny earlier, or lower ulimit -s";
 }
