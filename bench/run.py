@@ -22,12 +22,15 @@ from samplers import NotMeasured, Stage
 FEWEST_PAIRS = 3
 MOST_SPREAD = 0.1
 MOST_SECONDS_PER_WEIGHT = 2
+OVERTIME = 60  # seconds, after which no timed row starts
 COLUMNS = "{:<52}{:>10}{:>10} {:<11}{:>9}{:>9}{:>9}  {}"
 
 
-def sample(row: Row, stage: Stage, seconds: float) -> list[tuple[float, float]]:
+def sample(row: Row, stage: Stage, seconds: float | None) -> list[tuple[float, float]]:
     """Pairs of figure and baseline. Each goes first in turn, so drift favours neither."""
-    deadline = time.monotonic() + seconds
+    if seconds is None and row.unit == "ns":
+        raise NotMeasured("the run was out of time; give run.py more --minutes")
+    deadline = time.monotonic() + (seconds or 0)
     pairs = [(row.figure(stage), row.baseline(stage))]
     if row.unit != "ns":
         return pairs
@@ -40,7 +43,7 @@ def sample(row: Row, stage: Stage, seconds: float) -> list[tuple[float, float]]:
     return pairs
 
 
-def measure(topic: str, row: Row, stage: Stage, seconds: float) -> Result:
+def measure(topic: str, row: Row, stage: Stage, seconds: float | None) -> Result:
     result = Result(row.name, topic, row.cell, row.unit, row.against, row.score.name, row.target)
     try:
         result.samples = sample(row, stage, seconds)
@@ -78,7 +81,7 @@ def measure_all(rows: list[tuple[str, Row]], stage: Stage, seconds: float) -> li
         began = time.monotonic()
         share = row.weight * min((end - began) / weights, MOST_SECONDS_PER_WEIGHT)
         weights -= row.weight
-        result = measure(topic, row, stage, share)
+        result = measure(topic, row, stage, share if began < end + OVERTIME else None)
         result.seconds = round(time.monotonic() - began, 1)
         print(COLUMNS.format(*result.columns()).rstrip(), flush=True)
         results.append(result)
@@ -102,7 +105,7 @@ def main() -> int:
     parser.add_argument("words", nargs="*", help="run only the rows whose names hold one of these")
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build directory")
     parser.add_argument("--json", type=Path, help="also write the results and all samples here")
-    parser.add_argument("--minutes", type=float, default=8.5, help="the time that all rows share")
+    parser.add_argument("--minutes", type=float, default=8, help="the time that all rows share")
     options = parser.parse_args()
     rows = [(topic, row) for topic, members in TOPICS.items() for row in members]
     for word in options.words:

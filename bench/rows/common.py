@@ -1,10 +1,11 @@
 """What a row is, and the launchers that rows share."""
 
 import operator
+import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from samplers import Sampler, Stage
+from samplers import NotMeasured, Sampler, Stage
 
 # Launchers: what stands before a command. @ is a copy of the build directory.
 NATIVE = ""
@@ -50,10 +51,16 @@ class Row:
 
 
 def if_it_runs(launcher: str, sampler: Sampler) -> Sampler:
-    """For a peer or a mechanism, which a host may lack or forbid."""
+    """For a peer or a mechanism, which a host may lack or forbid. A peer may also fail the work."""
 
     def sample(stage: Stage) -> float:
         stage.require_launcher(launcher)
-        return sampler(stage)
+        try:
+            return sampler(stage)
+        except subprocess.CalledProcessError as error:
+            peer = next((name for name, how in PEERS.items() if how == launcher), None)
+            if not peer:
+                raise
+            raise NotMeasured(f"under {peer}: {error.stderr.partition(chr(10))[0]}") from error
 
     return sample
