@@ -64,6 +64,10 @@ Errors:
 *ENOMEM*
 	There is no memory.
 
+*ENOTSUP*
+	Under seccomp-user: it has a filter, is a vault with a policy, or has a
+	policy that cannot be enforced.
+
 *Others*
 	Those of *open*(2) for a path, and of *jenny_policy_bind*(3).
 
@@ -114,13 +118,16 @@ Errors:
 *EINVAL*
 	It was not opened with JENNY_LIB_VAULT.
 
+*ENOTSUP*
+	Under seccomp-user: the host is root or has capabilities.
+
 *Others*
 	Those of *jenny_domain_release_child*(3).
 
 ## jenny_lib_domain
 
 Returns the library's domain, for *jenny_fd_give*(3) and
-*jenny_sysfilter_domain*(3).
+*jenny_sysfilter_domain*(3). Under seccomp-user, only the first takes it.
 
 Errors: no others.
 

@@ -147,7 +147,7 @@ extern struct thunk *thunks;
 u8 *thunks_prepare(void);
 void *thunk_create(struct remote *remote, void *function, const char *signature, bool is_callback);
 void thunks_publish(const struct remote *remote);
-void thunks_withdraw(const struct remote *remote, const void *code);
+void thunks_withdraw(const struct remote *remote, const void *thunk);
 void thunks_free(struct remote *remote);
 
 /* remote_wait.c: none needs the lock. */

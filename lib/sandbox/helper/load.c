@@ -103,6 +103,6 @@ void load_guest(gregset_t registers)
 	fd = require(serve_open(INTERPRETER));
 	load_object(fd, 0, &loader);
 	sys(close, fd);
-	registers[REG_RIP] = (greg_t)(loader.base + loader.header.e_entry);
+	registers[REG_RIP] = (greg_t)loader.base + (greg_t)loader.header.e_entry;
 	registers[REG_RSP] = (greg_t)write_vectors(text, &program, &loader);
 }
