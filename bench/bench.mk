@@ -9,7 +9,8 @@ BENCH_TOOLS := $(addprefix $(BUILD)/bench/,spawn count resident)
 bench:
 	@$(PACKAGES) build libraries workloads nginx bench vm-if-needed
 	@$(MAKE) $(PARALLEL) all bench-programs $(NGINX_FILES)
-	@/usr/bin/python3 -B bench/run.py --build $(BUILD) --json $(BUILD)/bench.json $(ROWS)
+	@/usr/bin/python3 -B bench/measure.py --build $(BUILD) \
+		--json $(BUILD)/bench$(if $(ROWS),-some).json $(ROWS)
 
 bench-report:
 	@$(PACKAGES) charts

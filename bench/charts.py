@@ -9,7 +9,7 @@ from results import Result
 
 COLOURS = ["#0072b2", "#009e73", "#e69f00", "#d55e00", "#cc79a7", "#555555"]
 MARKERS = "osD^vP"
-TICKS = [0.1, 0.2, 0.5, 1, 1.5, 2, 3, 5, 10, 20, 50, 100, 200, 500]
+TICKS = [0.1, 0.2, 0.5, 1, 2, 3, 5, 10, 20, 50, 100, 200, 500]
 
 
 def draw(results: list[Result], path: Path) -> None:
@@ -32,9 +32,11 @@ def draw(results: list[Result], path: Path) -> None:
         axes.axhspan(place - 0.5, place + 0.5, color="#f2f2f2", zorder=0)
 
     ratios = [1, *(score for score, _ in dots.values())]
-    axes.set(xscale="log", xlim=(min(ratios) / 1.15, max(ratios) * 1.25), ylim=(len(lines) - 0.5, -0.5))
+    axes.set(xscale="log", xlim=(min(ratios) / 1.15, max(ratios) * 1.25))
+    axes.set_ylim(len(lines) - 0.5, -0.5)
     axes.set_xlabel("time, relative to native (logarithmic; less is better)")
-    axes.xaxis.set_major_locator(ticker.FixedLocator(TICKS))
+    is_wide = max(ratios) > 60 * min(ratios)
+    axes.xaxis.set_major_locator(ticker.FixedLocator(TICKS if is_wide else [1.5, *TICKS]))
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.xaxis.set_minor_locator(ticker.NullLocator())
     axes.set_yticks(range(len(lines)), lines)

@@ -16,7 +16,8 @@ BLOCK_BYTES = 65536
 
 def table(headings: Sequence[str], lines: Sequence[Sequence[str]]) -> str:
     texts = [headings, ["---"] * len(headings), *lines]
-    return "".join("| " + " | ".join(text.replace("|", r"\|") for text in line) + " |\n" for line in texts)
+    escaped = ([text.replace("|", r"\|") for text in line] for line in texts)
+    return "".join(f"| {' | '.join(line)} |\n" for line in escaped)
 
 
 def short_verdict(result: Result) -> str:
@@ -52,7 +53,8 @@ def grid(results: list[Result]) -> str:
     body = []
     for line in lines:
         first = next(cells[cell] for cell in measured if cell[0] == line)
-        body.append([line, native_text(first), *(cell_text(cells.get((line, c))) for c in columns)])
+        texts = [cell_text(cells.get((line, column))) for column in columns]
+        body.append([line, native_text(first), *texts])
     return table(["", "native", *columns], body)
 
 
@@ -69,7 +71,7 @@ def host_text(host: dict[str, str], results: list[Result]) -> str:
     minutes = sum(result.seconds for result in results) / 60
     return (
         "{cpu}, {cpus} CPUs of {virtual}, Linux {kernel}.\n".format(**host)
-        + f"The run took {minutes:.0f} minutes, and the load average before it was {host['load']}.\n"
+        + f"The run took {minutes:.1f} minutes. The load average before it was {host['load']}.\n"
     )
 
 
@@ -78,15 +80,16 @@ def targets_text(results: list[Result]) -> str:
     for result in results:
         if result.target is not None:
             verdicts.setdefault(short_verdict(result), []).append(result.name)
+    unlisted = ("met", "not measured")
     lines = [
-        [verdict, str(len(names)), "; ".join(names) if verdict not in ("met", "not measured") else ""]
+        [verdict, str(len(names)), "" if verdict in unlisted else "; ".join(names)]
         for verdict, names in sorted(verdicts.items())
     ]
     return table(["Verdict", "Targets", "Rows"], lines)
 
 
 def unmeasured_text(results: list[Result]) -> str:
-    reasons = [result.verdict.removeprefix(NOT_MEASURED) for result in results if result.score is None]
+    reasons = [r.verdict.removeprefix(NOT_MEASURED) for r in results if r.score is None]
     lines = [[str(reasons.count(reason)), reason] for reason in dict.fromkeys(reasons)]
     return table(["Rows", "Reason"], lines) if lines else "Every row was measured.\n"
 

@@ -34,7 +34,7 @@ def serving(command: Sequence[str], folder: Path, main: str, server: str) -> Ite
     (folder / "nginx.conf").write_text(CONFIGURATION.format(main=main, port=port, server=server))
     words = [*command, "-e", "stderr", "-p", str(folder), "-c", "nginx.conf"]
     with (folder / "log").open("w") as log:
-        master = subprocess.Popen(words, stdin=subprocess.DEVNULL, stderr=log, start_new_session=True)
+        master = subprocess.Popen(words, stderr=log, start_new_session=True)
     try:
         deadline = time.monotonic() + 30
         while not listens(port):

@@ -61,6 +61,7 @@ def if_it_runs(launcher: str, sampler: Sampler) -> Sampler:
             peer = next((name for name, how in PEERS.items() if how == launcher), None)
             if not peer:
                 raise
-            raise NotMeasured(f"under {peer}: {error.stderr.partition(chr(10))[0]}") from error
+            reason = error.stderr.partition("\n")[0]
+            raise NotMeasured(f"under {peer}: {reason}") from error
 
     return sample

@@ -6,12 +6,13 @@ from .common import NATIVE, PEERS, Row, if_it_runs
 
 MECHANISMS = ["pku-user-delegate", "dispatch", "seccomp-ptrace", "libc-indirect"]
 UNFILTERED = "no filter"
+PRELOAD = "LD_PRELOAD=@libjenny.so MECHANISM={}"
 FILTER_SETS = {
-    UNFILTERED: "--filter none",
-    "base-donky": "--filter base-donky",
-    "base-mpk": "--filter base-mpk",
-    "localstorage": "--filter localstorage --storage ..",
-    "monitor's filter": "--policy @empty-filter.ini",
+    UNFILTERED: f"{PRELOAD} FILTER=none",
+    "base-donky": f"{PRELOAD} FILTER=base-donky",
+    "base-mpk": PRELOAD,
+    "localstorage": "@jenny run --mechanism {} --filter localstorage --storage ..",
+    "monitor's filter": f"{PRELOAD} FILTER=@empty-filter.ini",
 }
 
 
@@ -23,9 +24,9 @@ def grid(call: str) -> list[Row]:
 
     rows = []
     for name in MECHANISMS:
-        run = f"@jenny run --mechanism {name}"
-        rows += [cell(name, column, run, f"{run} {how}") for column, how in FILTER_SETS.items()]
-        rows.append(cell(name, "parent's filter", run, f"MECHANISM={name}", "domains"))
+        check = PRELOAD.format(name)
+        rows += [cell(name, column, check, how.format(name)) for column, how in FILTER_SETS.items()]
+        rows.append(cell(name, "parent's filter", check, f"MECHANISM={name}", "domains"))
     return rows + [cell(name, UNFILTERED, how, how) for name, how in PEERS.items()]
 
 

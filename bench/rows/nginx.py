@@ -43,7 +43,8 @@ def request(server: str, file: str, mechanism: str | None = None) -> Sampler:
             text = stage.output([*wrk, f"http://127.0.0.1:{port}/{file}"])
         rate = float(re.findall(r"Requests/sec: *(\S+)", text)[0])
         if not rate or "Non-2xx" in text or "Socket errors" in text:
-            raise subprocess.CalledProcessError(1, wrk, "", text + (site(stage) / "log").read_text())
+            log = (site(stage) / "log").read_text()
+            raise subprocess.CalledProcessError(1, wrk, "", text + log)
         return 1e9 / rate
 
     return sample

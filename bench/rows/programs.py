@@ -7,7 +7,9 @@ from .common import DISPATCH, EXCESS, MODULE, NATIVE, RUN, Row, if_it_runs
 
 def start_up(name: str, how: str, target: float | None = None, root: bool = False) -> Row:
     figure, native = (start(launcher, "/bin/true", root) for launcher in (how, NATIVE))
-    return Row(f"start: {name}", if_it_runs(how, figure), native, target)
+    if how not in (DISPATCH, RUN):
+        figure = if_it_runs(how, figure)
+    return Row(f"start: {name}", figure, native, target)
 
 
 def make(name: str, target: float, root: bool) -> Row:

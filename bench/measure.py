@@ -29,7 +29,7 @@ COLUMNS = "{:<52}{:>10}{:>10} {:<11}{:>9}{:>9}{:>9}  {}"
 def sample(row: Row, stage: Stage, seconds: float | None) -> list[tuple[float, float]]:
     """Pairs of figure and baseline. Each goes first in turn, so drift favours neither."""
     if seconds is None and row.unit == "ns":
-        raise NotMeasured("the run was out of time; give run.py more --minutes")
+        raise NotMeasured("the run was out of time; give measure.py more --minutes")
     deadline = time.monotonic() + (seconds or 0)
     pairs = [(row.figure(stage), row.baseline(stage))]
     if row.unit != "ns":
