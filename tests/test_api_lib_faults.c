@@ -292,6 +292,39 @@ static void a_fork_during_a_call_needs_a_reset(void)
 	CHECK(!jenny_lib_error(lib));
 }
 
+/* The kernel takes the hint only if the fork has left a hole. */
+static void map_and_reset(void)
+{
+	long *own = mmap(flag, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	*own = 1;
+	CHECK_EQ(jenny_lib_reset(lib), 0);
+	CHECK_EQ(*own, 1);
+}
+
+static void a_reset_in_a_fork_spares_the_host(void)
+{
+	lib = open_guest(NULL);
+	CHECK_EQ(
+		jenny_lib_read(lib, &flag, jenny_dlsym(lib, "kept_from_forks", NULL), sizeof(flag)),
+		0);
+	CHECK_EQ(in_child(map_and_reset), 0);
+}
+
+static void poke_in_the_copy(void)
+{
+	SYMBOL(lib, poke, "l(pl)")(flag, 1);
+}
+
+static void forked_instances_share_nothing(void)
+{
+	lib = open_guest(NULL);
+	flag = (long *)SYMBOL(lib, try_syscall, "l(lllll)")(
+		SYS_mmap, 0, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS);
+	CHECK_EQ(in_child(poke_in_the_copy), 0);
+	CHECK_EQ(SYMBOL(lib, peek, "l(p)")(flag), 0);
+}
+
 static long *secret;
 
 static void read_the_secret(void)
@@ -407,6 +440,8 @@ static const struct test_case cases[] = {
 	{ CASE(resets_race_with_calls), .seconds = 200 },
 	{ CASE(a_callback_returns_to_no_failed_library) },
 	{ CASE(a_fork_during_a_call_needs_a_reset) },
+	{ CASE(a_reset_in_a_fork_spares_the_host) },
+	{ CASE(forked_instances_share_nothing) },
 	{ CASE(a_vault_is_closed_to_its_host) },
 	{ CASE(a_vault_does_not_run_from_its_file) },
 	{ CASE(leaks_nothing), .seconds = 200 },

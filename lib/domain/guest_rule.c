@@ -23,6 +23,7 @@ enum treatment {
 	RAISE,
 	/* For libraries alone. */
 	CHARGED,
+	ADVICE,
 	EXIT,
 	FUTEX,
 	NEVER,
@@ -41,6 +42,7 @@ static const u8 treatments[SYSCALL_COUNT] = {
 	[NR_mprotect] = CHARGED,
 	[NR_pkey_mprotect] = CHARGED,
 	[NR_munmap] = CHARGED,
+	[NR_madvise] = ADVICE,
 	[NR_exit] = EXIT,
 	[NR_exit_group] = EXIT,
 	[NR_futex] = FUTEX,
@@ -145,6 +147,20 @@ static bool before_raise(const struct call *call, long *result)
 	return answer(result, deny(call, EPERM, "a library cannot send signals"));
 }
 
+static bool before_mmap(struct call *call, long *result)
+{
+	unsigned long *flags = &call->arg[3];
+
+	/* The limit is checked afterwards, so the call itself must take no memory. */
+	*flags &= ~(MAP_POPULATE | MAP_LOCKED);
+	/* Shared pages outlast their mapping, unseen by the limit, and join the instances of a
+	 * fork. */
+	if ((*flags & MAP_ANONYMOUS) && (*flags & MAP_SHARED))
+		*flags = (*flags & ~MAP_TYPE) | MAP_PRIVATE;
+	/* A snapshot could not put part of a huge page back. */
+	return (*flags & MAP_HUGETLB) && answer(result, -ENOMEM);
+}
+
 bool guest_before_call(struct call *call, long *result)
 {
 	if (call->nr == NR_mmap && !(call->arg[3] & MAP_ANONYMOUS))
@@ -162,12 +178,12 @@ bool guest_before_call(struct call *call, long *result)
 	case RAISE:
 		return before_raise(call, result);
 	case CHARGED:
-		/* The limit is checked afterwards, so the call itself must take no memory. */
-		if (call->nr == NR_mmap)
-			call->arg[3] &= ~(MAP_POPULATE | MAP_LOCKED);
-		/* A snapshot could not put part of a huge page back. */
-		return call->nr == NR_mmap && (call->arg[3] & MAP_HUGETLB) &&
-		       answer(result, -ENOMEM);
+		return call->nr == NR_mmap && before_mmap(call, result);
+	case ADVICE:
+		/* In a fork, a reset would write the snapshot over whatever had filled the hole. */
+		return (int)call->arg[2] == MADV_DONTFORK && !call->domain->guest->started &&
+		       answer(result,
+			      deny(call, EINVAL, "a constructor's memory is part of every fork"));
 	case EXIT:
 		return (call->nr == NR_exit_group || !current()->born_in) &&
 		       answer(result, fail(call, GUEST_EXIT, (int)call->arg[0]));
