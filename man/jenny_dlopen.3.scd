@@ -119,7 +119,10 @@ Errors:
 	It was not opened with JENNY_LIB_VAULT.
 
 *ENOTSUP*
-	Under seccomp-user: the host is root or has capabilities.
+	Under seccomp-user: the host is root, or has capabilities.
+
+*ECANCELED*
+	Under seccomp-user: the library was lost on the way. Open it again.
 
 *Others*
 	Those of *jenny_domain_release_child*(3).

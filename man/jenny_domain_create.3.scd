@@ -45,7 +45,7 @@ Errors:
 	There are 1,024 domains, or all hardware keys are in use.
 
 *ELOOP*
-	Domains would nest more than 16 deep.
+	Domains would nest too deeply.
 
 *ENOMEM*
 	There is no memory for it.
@@ -115,6 +115,9 @@ Errors:
 
 *EBADF*
 	The descriptor is not open, or not the caller's to give.
+
+*EPERM*, *ECANCELED*, *EMFILE*
+	Under seccomp-user: the library is sealed, has failed, or can take no more.
 
 # SEE ALSO
 

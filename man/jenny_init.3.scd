@@ -25,6 +25,10 @@ that it lists, one that needs the monitor can fail with:
 *EPERM*
 	Jenny has not been started, or a vfork child asks for a change.
 
+*ENOTSUP*
+	It needs protection keys, and the mechanism is seccomp-user. Policies and
+	sandboxed libraries work there; domains, keys and dcalls do not.
+
 *ENOSYS*
 	The monitor that runs is of another release than the library.
 
