@@ -27,13 +27,16 @@ include tests/tests.mk
 include bench/bench.mk
 include scripts/lint.mk
 
-.PHONY: all test demo clean
+.PHONY: all test test-all demo clean
 all: $(BUILD)/libjenny.so $(COMPANIONS)
 
 test:
 	@$(PACKAGES) build test libraries workloads vm
 	@$(MAKE) $(PARALLEL) all test-programs $(TEST_MODULE)
 	@scripts/run-tests $(TEST_MODULE) $(TEST_PROGRAMS)
+
+test-all:
+	@JENNY_TEST_ALL=1 $(MAKE) test
 
 demo:
 	@$(PACKAGES) build demo vm-if-needed

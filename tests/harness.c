@@ -32,6 +32,7 @@ struct run {
 	const struct test_case *test;
 	bool as_root;
 	bool native;
+	size_t index;
 };
 
 static const char *program; /* this binary's file name */
@@ -283,6 +284,13 @@ static bool is_chosen(const struct run *run, char **args)
 		} else if (!strcmp(*args, "--one-user")) {
 			if (run->as_root && !(run->test->flags & ROOT_ONLY))
 				return false;
+		} else if (!strcmp(*args, "--as-root")) {
+			if (!run->as_root && !(run->test->flags & USER_ONLY))
+				return false;
+		} else if (!strncmp(*args, "--third=", strlen("--third="))) {
+			if (run->index % 3 != strtoul(strchr(*args, '=') + 1, NULL, 10) &&
+			    !(run->test->flags & VM_ONLY))
+				return false;
 		} else if (!strcmp(*args, "--vm-only")) {
 			if (!(run->test->flags & VM_ONLY))
 				return false;
@@ -304,7 +312,8 @@ static int run_chosen(const struct test_case *cases, size_t count, char **args)
 	for (size_t i = 0; i < 4 * count; i++) {
 		struct run *run = &runs[i];
 
-		*run = (struct run){ &cases[i / 4], .as_root = i & 1, .native = !(i & 2) };
+		*run = (struct run){ &cases[i / 4], .as_root = i & 1, .native = !(i & 2),
+				     .index = i / 4 };
 		if (!is_possible(run) || !is_chosen(run, args))
 			continue;
 		tests[chosen++] = (struct CMUnitTest){

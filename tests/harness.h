@@ -7,9 +7,13 @@
  *	};
  *	TEST_MAIN(cases)
  *
- * Usage: test_NAME [--native | --confined] [--vm-only] [--one-user] [PART-OF-A-CASE-NAME...]
- * MECHANISM comes from the environment. Root runs each case as itself and as an ordinary user,
- * or with --one-user as itself only where the case needs that.
+ * Usage: test_NAME [OPTION...] [PART-OF-A-CASE-NAME...]
+ * MECHANISM comes from the environment. Root runs each case as itself and as an ordinary user.
+ *
+ *	--native, --confined	only the runs without the monitor, or with it
+ *	--one-user, --as-root	once: as the ordinary user, or as root, where the case allows
+ *	--third=0, 1 or 2	every third case, and all that are VM_ONLY
+ *	--vm-only		only those
  */
 #ifndef JENNY_TESTS_HARNESS_H
 #define JENNY_TESTS_HARNESS_H
