@@ -62,6 +62,12 @@ static const struct test_case cases[] = {
 		 "cc -shared -fPIC -o p.so empty.c -Wl,--no-as-needed $PWD/libguest.so $FIXTURES/libplugin.so\n"
 		 "$JENNY run --filter p.so -- sh -c '/bin/echo first >&2; echo >>libguest.so; /bin/true'"),
 	  .status = 125, .message = "first\njenny: cannot start: a library that the plugin" },
+	{ SCRIPT(
+		a_program_cannot_change_what_the_plugin_has_loaded,
+		"cp $FIXTURES/libplugin.so .; echo >empty.c\n"
+		"cc -shared -fPIC -o p.so empty.c -Wl,--no-as-needed $PWD/libplugin.so\n"
+		"$JENNY run --filter p.so -- /usr/bin/python3 -Sc"
+		" 'import os; a = os.getppid(); open(\"libplugin.so\", \"w\"); assert os.getppid() == a'") },
 	{ SCRIPT(a_missing_plugin_is_named, "$JENNY run --filter absent.so -- true"), .status = 125,
 	  .message = "absent.so cannot be read: No such file" },
 	{ SCRIPT(a_broken_plugin_is_named, "seq 100 >bad.so; FILTER=bad.so $PRELOAD true"),

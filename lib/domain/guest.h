@@ -78,7 +78,7 @@ bool guest_watches(const struct domain *domain, long nr);
 
 /* Whether it has dealt with the call. If not, the base rule follows, then guest_after_call(). */
 bool guest_before_call(struct call *call, long *result);
-void guest_after_call(const struct call *call);
+void guest_after_call(const struct call *call, long result);
 
 /* guest_failure.c */
 
@@ -107,8 +107,8 @@ void guest_drop_snapshot(struct guest *guest);
 void plugin_expect(void);
 void plugin_resume(void);
 
-/* @guest is about to map @fd. Ends the process if that would swap a plugin's code. */
-void plugin_check_file(const struct guest *guest, int fd);
+/* @guest has just loaded part of @fd there. Keeps the program from changing a plugin through it. */
+void plugin_secure_file(const struct guest *guest, int fd, unsigned long start, unsigned long end);
 
 /* Runs @fork inside the plugin's own fork(), if there is one, so that its libc is ready. */
 long plugin_fork(long (*fork)(void *data), void *data);

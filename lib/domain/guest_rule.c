@@ -163,8 +163,6 @@ static bool before_mmap(struct call *call, long *result)
 
 bool guest_before_call(struct call *call, long *result)
 {
-	if (call->nr == NR_mmap && !(call->arg[3] & MAP_ANONYMOUS))
-		plugin_check_file(call->domain->guest, (int)call->arg[4]);
 	switch (treatment_of(call->domain, call->nr)) {
 	case CLONE:
 		return before_clone(call, result);
@@ -214,12 +212,22 @@ static bool add_usage(struct region *region, void *context)
 	return false;
 }
 
-void guest_after_call(const struct call *call)
+/* The loader passes MAP_DENYWRITE for every segment. */
+static bool maps_library(const struct call *call)
+{
+	return call->nr == NR_mmap && !(call->arg[3] & MAP_ANONYMOUS) &&
+	       ((call->arg[3] & MAP_DENYWRITE) || (call->arg[2] & PROT_EXEC));
+}
+
+void guest_after_call(const struct call *call, long result)
 {
 	const struct guest *guest = call->domain->guest;
 	size_t stacks = (guest->contexts + 1) * (GUEST_STACK_SIZE + GUEST_GUARD_SIZE);
 	struct usage usage = { 0 };
 
+	if (maps_library(call) && !is_error(result))
+		plugin_secure_file(guest, (int)call->arg[4], result,
+				   result + round_up(call->arg[1], PAGE_SIZE));
 	if (treatment_of(call->domain, call->nr) != CHARGED)
 		return;
 	lock(&map_lock);

@@ -102,9 +102,11 @@ static long load_files(const struct call *call, const struct guest_plan *plan,
 		return program;
 	error = interpreter = fd_hold(sys(open, INTERPRETER, TARGET_OPEN_FLAGS));
 	if (interpreter >= 0) {
-		plugin_check_file(call->domain->guest, (int)interpreter);
 		error = load_program(call, memory_attr(call->domain), (int)program,
 				     (int)interpreter, 0, loaded);
+		if (!error)
+			plugin_secure_file(call->domain->guest, (int)interpreter,
+					   loaded->interpreter.start, loaded->interpreter.end);
 		fd_release((int)interpreter);
 	}
 	fd_release((int)program);

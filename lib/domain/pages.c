@@ -249,6 +249,19 @@ long pages_renew(int owner, int key)
 	return selection.error;
 }
 
+long pages_detach(int fd, unsigned long start, unsigned long end)
+{
+	struct selection selection = { .key = -1 };
+
+	lock(&map_lock);
+	if (!code_file_is_stable(fd, NULL, 0))
+		for_each_region(region, start, end)
+			if (region.attr.key && renew_one(&region, &selection))
+				break;
+	unlock(&map_lock);
+	return selection.error;
+}
+
 static void share(struct region region, int key)
 {
 	if (!region.attr.prot)

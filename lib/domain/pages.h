@@ -22,6 +22,9 @@ void pages_rekey(struct domain *domain, int key, int new_key);
 /* Puts copies in their place, out of reach of any I/O that a former holder has started. */
 long pages_renew(int owner, int key);
 
+/* Puts copies in place of a mapping of @fd, unless nobody here can change that file. */
+long pages_detach(int fd, unsigned long start, unsigned long end);
+
 /* Lets every domain read the vDSO. */
 void pages_share_vdso(void);
 

@@ -1,10 +1,10 @@
 /* A plugin is a guest that is the root's parent. Its plan crosses every exec. */
-#include <elf.h>
 #include <linux/limits.h>
 #include <sys/stat.h>
 
 #include "domain/crossing.h"
 #include "domain/guest.h"
+#include "domain/pages.h"
 #include "domain/tree.h"
 #include "domain/visit.h"
 #include "gate/layout.h"
@@ -28,15 +28,13 @@ static const struct guest_plan *find_plan(void)
 	return NULL;
 }
 
-/* Zero for what is no ELF file, and for the plugin's own, which is sealed. */
+/* Zero for the plugin's own file, which is sealed. */
 static u64 identify(const struct guest *guest, int fd)
 {
-	char magic[SELFMAG];
-	struct stat file;
+	struct stat file = { 0 };
 
-	if (sys(fstat, fd, &file) || sys(pread64, fd, magic, SELFMAG, 0) != SELFMAG ||
-	    memcmp(magic, ELFMAG, SELFMAG) != 0 ||
-	    (file.st_dev == guest->file_device && file.st_ino == guest->file_inode))
+	if (!sys(fstat, fd, &file) && file.st_dev == guest->file_device &&
+	    file.st_ino == guest->file_inode)
 		return 0;
 	return (file.st_ino * 0x9e3779b97f4a7c15UL + file.st_ctim.tv_sec * BIT(30) +
 		file.st_ctim.tv_nsec) |
@@ -44,19 +42,27 @@ static u64 identify(const struct guest *guest, int fd)
 }
 
 /* Each exec loads the plugin's libraries anew, and the program may have written to them. */
-void plugin_check_file(const struct guest *guest, int fd)
+static void check_identity(u64 identity)
 {
-	u64 identity = guest->is_plugin && !guest->started ? identify(guest, fd) : 0;
-
-	for (size_t i = 0; identity && i < ARRAY_SIZE(config.plugin_files); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(config.plugin_files); i++) {
 		if (!config.plugin_files[i] && !config.plugin_has_started)
 			config.plugin_files[i] = identity;
 		if (config.plugin_files[i] == identity)
 			return;
 	}
-	if (identity)
-		fatal("cannot start: a library that the plugin links has changed, or it links more than %zu; start the program again",
-		      ARRAY_SIZE(config.plugin_files));
+	fatal("cannot start: a library that the plugin links has changed, or it links more than %zu; start the program again",
+	      ARRAY_SIZE(config.plugin_files));
+}
+
+/* A private mapping follows its file. The copy comes first, so that the check covers it. */
+void plugin_secure_file(const struct guest *guest, int fd, unsigned long start, unsigned long end)
+{
+	if (!guest->is_plugin || !identify(guest, fd))
+		return;
+	if (pages_detach(fd, start, end))
+		fatal("stopped: no memory for a copy of the plugin's libraries; raise the memory limit");
+	if (!guest->started)
+		check_identity(identify(guest, fd));
 }
 
 /* There is no way back from here, so the guest itself says what is wrong, and exits. */

@@ -288,6 +288,6 @@ long syscall_run(struct call *call)
 	if (guest_before_call(&own, &result))
 		return result;
 	result = run_base(&own);
-	guest_after_call(&own);
+	guest_after_call(&own, result);
 	return result;
 }
