@@ -85,6 +85,29 @@ static void hints_never_land_in_the_window(void)
 	}
 }
 
+/* Only a CPU with five levels of page tables would allow either. */
+static void nothing_is_mapped_above_47_bits(void)
+{
+	char *const end = (char *)(1UL << 47) - PAGE;
+	char *page = mmap(end + 16 * PAGE, PAGE, READ_WRITE, ANONYMOUS, -1, 0);
+
+	CHECK(page != MAP_FAILED && page < end);
+	page = mmap(end - PAGE, PAGE, READ_WRITE, ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+	CHECK(page == MAP_FAILED || mremap(page, PAGE, 16 * PAGE, 0) == MAP_FAILED);
+}
+
+/* /proc/self/cmdline shows whatever lies there, whichever key it has. */
+static void the_arguments_stay_in_place(void)
+{
+	char *page = (char *)((unsigned long)program_invocation_name & -PAGE);
+
+	CHECK_ERRNO(madvise(page, PAGE, MADV_DONTFORK), EPERM);
+	CHECK_ERRNO(munmap(page, PAGE), EPERM);
+	CHECK_ERRNO(mremap(page, PAGE, 2 * PAGE, MREMAP_MAYMOVE), EPERM);
+	CHECK_ERRNO(mmap(page, PAGE, READ_WRITE, ANONYMOUS | MAP_FIXED, -1, 0), EPERM);
+	CHECK_EQ(mprotect(page, PAGE, READ_WRITE), 0);
+}
+
 static void check_outside_window(const char *start, size_t size)
 {
 	CHECK(start == MAP_FAILED || start + size <= window || start >= (char *)WINDOW_END);
@@ -380,6 +403,8 @@ static const struct test_case cases[] = {
 	{ CASE(lengths_are_rounded_up_before_the_check), .flags = GUARD },
 	{ CASE(lengths_that_wrap_are_refused), .flags = ALSO_NATIVE },
 	{ CASE(hints_never_land_in_the_window), .flags = GUARD },
+	{ CASE(nothing_is_mapped_above_47_bits) },
+	{ CASE(the_arguments_stay_in_place), .flags = GUARD },
 	{ CASE(a_full_address_space_spills_nothing_into_the_window), .flags = GUARD },
 	{ CASE(monitor_memory_is_closed), .flags = GUARD },
 	{ CASE(own_mappings_can_be_changed), .flags = ALSO_NATIVE },

@@ -27,6 +27,8 @@
 #define HUGE_SHIFT_MIN 21U
 #define HUGE_PAGE_MAX BIT(30)
 
+static unsigned long arguments_start, arguments_end;
+
 static bool owns_range(const struct domain *domain, unsigned long start, unsigned long end)
 {
 	if (end < start || touches_window(start, end - start))
@@ -59,6 +61,20 @@ long memory_may_change(const struct call *call, unsigned long start, unsigned lo
 	return 0;
 }
 
+void memory_note_arguments(unsigned long start, unsigned long end)
+{
+	arguments_start = start;
+	arguments_end = end;
+}
+
+/* /proc/self/cmdline would show another domain's memory that took their place. */
+long memory_may_remove(const struct call *call, unsigned long start, unsigned long end)
+{
+	if (config.guard_calls && start < arguments_end && end > arguments_start)
+		return deny(call, EPERM, "the top of the first stack stays in place");
+	return memory_may_change(call, start, end);
+}
+
 long memory_may_place(const struct call *call, unsigned long start, unsigned long end, bool *vacant)
 {
 	struct region first = map_find(start);
@@ -71,7 +87,7 @@ long memory_may_place(const struct call *call, unsigned long start, unsigned lon
 	/* The map does not tell the root's plain memory from none; the kernel does. */
 	*vacant = !domain_owns(call->domain, DOMAIN_ROOT) && first.attr.owner == DOMAIN_ROOT &&
 		  !first.attr.flags && first.end >= end && !touches_window(start, end - start);
-	return *vacant ? 0 : memory_may_change(call, start, end);
+	return *vacant ? 0 : memory_may_remove(call, start, end);
 }
 
 long memory_vacate(unsigned long start, unsigned long end)
@@ -163,7 +179,10 @@ static long choose_place(const struct call *call, unsigned long *start, unsigned
 	long error;
 
 	if (!(*flags & MAP_PLACED)) {
-		if (!domain_owns(call->domain, DOMAIN_ROOT) || touches_window(*start, call->arg[1]))
+		/* With five levels of page tables, a high hint opens the addresses above USER_END.
+		 */
+		if (!domain_owns(call->domain, DOMAIN_ROOT) ||
+		    touches_window(*start, call->arg[1]) || *start > USER_END - call->arg[1])
 			*start = 0;
 		return 0;
 	}
@@ -273,7 +292,7 @@ long memory_unmap(const struct call *call, unsigned long start, unsigned long si
 
 	if (!page_aligned(start) || end <= start || end > USER_END)
 		return -EINVAL;
-	error = memory_may_change(call, start, end) ?: code_withdraw(start, end);
+	error = memory_may_remove(call, start, end) ?: code_withdraw(start, end);
 	error = error ?: sys(munmap, start, size);
 	if (!error)
 		map_set(start, end, (struct region_attr){ 0 });

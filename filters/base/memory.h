@@ -10,8 +10,11 @@ bool memory_owned(const struct call *call, unsigned long start, unsigned long si
 
 /* The rest need map_lock. */
 
-/* Zero if the caller may unmap, replace or reprotect [start, end). */
+/* Zero if the caller may discard or reprotect [start, end). */
 long memory_may_change(const struct call *call, unsigned long start, unsigned long end);
+
+/* The same for unmapping it, here or in a fork. */
+long memory_may_remove(const struct call *call, unsigned long start, unsigned long end);
 
 /* The same for a new mapping. Sets *vacant if it is allowed only where nothing is mapped. */
 long memory_may_place(const struct call *call, unsigned long start, unsigned long end,
@@ -32,6 +35,9 @@ long memory_unmap(const struct call *call, unsigned long start, unsigned long si
 
 /* Gives mapped pages @prot and @attr, in the page tables and the map. */
 long memory_protect(unsigned long start, unsigned long end, int prot, struct region_attr attr);
+
+/* The pages that hold the program's arguments and environment. */
+void memory_note_arguments(unsigned long start, unsigned long end);
 
 /* Where the root domain's heap starts, and where it ends now. */
 void memory_set_break(unsigned long start, unsigned long end);

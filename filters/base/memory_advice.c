@@ -42,8 +42,11 @@ static long advise_run(struct region region, int advice)
 
 static long advise(const struct call *call, unsigned long start, unsigned long end, int advice)
 {
-	long error = memory_may_change(call, start, end) ?: code_withdraw(start, end), holes = 0;
+	long error = advice == MADV_DONTFORK ? memory_may_remove(call, start, end) :
+					       memory_may_change(call, start, end);
+	long holes = 0;
 
+	error = error ?: code_withdraw(start, end);
 	for_each_region(region, start, end) {
 		if (error)
 			break;

@@ -49,12 +49,29 @@ static long move_to(const struct call *call, unsigned long from, unsigned long o
 	return result;
 }
 
+/* With five levels of page tables, the kernel would grow it in place past USER_END. */
+static long move_below_end(unsigned long start, unsigned long old_size, unsigned long size,
+			   unsigned long flags)
+{
+	long to, result;
+
+	if (!(flags & MREMAP_MAYMOVE))
+		return -ENOMEM;
+	to = sys(mmap, 0, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	if (is_error(to))
+		return to;
+	result = sys(mremap, start, old_size, size, flags | MREMAP_FIXED, to);
+	if (is_error(result))
+		sys(munmap, to, size);
+	return result;
+}
+
 static long remap(const struct call *call, unsigned long old_size, unsigned long new_size)
 {
 	unsigned long start = call->arg[0], flags = call->arg[3];
 	unsigned long end = start + max(old_size, PAGE_SIZE), moved;
 	struct region_attr attr;
-	long result = memory_may_change(call, start, end) ?: code_withdraw(start, end);
+	long result = memory_may_remove(call, start, end) ?: code_withdraw(start, end);
 
 	result = result ?: source_attr(start, end, &attr);
 	if (result)
@@ -63,13 +80,16 @@ static long remap(const struct call *call, unsigned long old_size, unsigned long
 		result = move_to(call, start, old_size, call->arg[4], new_size, flags, true);
 	else if (touches_window(start, new_size))
 		result = -ENOMEM;
+	else if (new_size > USER_END - start)
+		result = move_below_end(start, old_size, new_size, flags);
 	else
 		result = sys(mremap, start, old_size, new_size, flags);
 	if (is_error(result))
 		return result;
 	moved = result;
 	result = memory_leave_window(moved, new_size);
-	if (is_error(result) && is_error(sys(mremap, moved, new_size, old_size, MREMAP_MAYMOVE | MREMAP_FIXED, start)))
+	if (is_error(result) &&
+	    is_error(sys(mremap, moved, new_size, old_size, MREMAP_MAYMOVE | MREMAP_FIXED, start)))
 		fatal("stopped: the address space is full; unmap memory that is not needed");
 	if (is_error(result))
 		return result;

@@ -84,7 +84,7 @@ static long judge_call(long tid, tracee_regs *regs)
 	long error;
 
 	/* The kernel kills a thread that is sent elsewhere from a vsyscall. Those read clocks. */
-	if (regs->rip >= USER_END + PAGE_SIZE)
+	if ((long)regs->rip < 0)
 		return sys(ptrace, PTRACE_CONT, tid);
 	error = peek(tid,
 		     has_state ? regs->gs_base + THREAD_SELECTOR : (unsigned long)&tracer_on_guard,

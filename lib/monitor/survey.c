@@ -140,6 +140,7 @@ static void visit_mapping(const char *line, void *context)
 		attr.flags |= REGION_HUGE;
 	} else if (!strcmp(line, "[stack]")) {
 		attr.flags |= REGION_STACK;
+		memory_note_arguments(start, end);
 		reserve_stack(walk->previous_end, start, end, attr);
 	} else if (starts_with(line, "[v") || !strcmp(line, "[uprobes]")) {
 		attr.flags |= REGION_FIXED;
