@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/pidfd.h>
 #include <sys/resource.h>
+#include <sys/utsname.h>
 
 #include "mechanism_test.h"
 #include "script.h"
@@ -171,6 +172,60 @@ static void a_change_of_ids_keeps_the_tracer_working(void)
 	CHECK_EQ(in_child(check_confined), 0);
 }
 
+static atomic_int stage;
+
+static void map_writable_code(void)
+{
+	CHECK(mmap(NULL, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+		   0) != MAP_FAILED);
+}
+
+static int outlast_the_mapping(void *unused)
+{
+	for (stage = 1; stage == 1;)
+		usleep(1000);
+	return unused != NULL;
+}
+
+static int map_in_the_child(void *unused)
+{
+	map_writable_code();
+	return unused != NULL;
+}
+
+static void *spawn(void *function)
+{
+	static char stack[16 * PAGE] __attribute__((aligned(16)));
+
+	CHECK_EQ(wait_for(clone(function, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD,
+				NULL)),
+		 0);
+	return NULL;
+}
+
+static void writable_code_waits_for_no_vfork_child(void)
+{
+	pthread_t thread = start_thread(spawn, outlast_the_mapping);
+
+	while (!stage)
+		usleep(1000);
+	map_writable_code();
+	stage = 2;
+	join_thread(thread);
+}
+
+static pid_t ask_for_the_name(void)
+{
+	return uname(&(struct utsname){ 0 });
+}
+
+static void a_parent_gets_the_filters_of_its_vfork_child(void)
+{
+	CHECK_EQ(stops_in(ask_for_the_name), 0);
+	spawn(map_in_the_child);
+	CHECK(stops_in(ask_for_the_name) > 0);
+}
+
 #define WITH_YAMA(scope)                                                                           \
 	"trap 'echo 0 >/proc/sys/kernel/yama/ptrace_scope' EXIT\n"                                 \
 	"echo " #scope " >/proc/sys/kernel/yama/ptrace_scope\n"                                    \
@@ -187,6 +242,8 @@ static const struct test_case cases[] = {
 	{ CASE(signals_to_everyone_spare_the_tracer), TRACED, .flags = VM_ONLY | USER_ONLY },
 	{ CASE(a_dump_would_hold_no_memory), UNCONFINED },
 	{ CASE(no_child_goes_untraced), TRACED },
+	{ CASE(writable_code_waits_for_no_vfork_child), TRACED },
+	{ CASE(a_parent_gets_the_filters_of_its_vfork_child), TRACED },
 	{ CASE(the_program_dies_with_its_tracer), UNCONFINED },
 	{ CASE(the_tracer_ends_with_the_program), UNCONFINED },
 	{ CASE(a_stopped_program_stays_stopped), UNCONFINED },

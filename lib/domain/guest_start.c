@@ -13,6 +13,7 @@
 #include "loader/handover.h"
 #include "loader/load.h"
 #include "loader/target.h"
+#include "mechanism/mechanism.h"
 #include "monitor/fd.h"
 #include "monitor/memory.h"
 #include "syscall/table.h"
@@ -217,6 +218,8 @@ static long convert(const struct call *call, const struct guest_plan *plan, stru
 
 	if (error)
 		return error;
+	if (current()->process->vforked)
+		return refuse(EPERM, "a vfork child cannot change domains; use fork()");
 	if ((*domain)->flags || (*domain)->dcalls || (*domain)->dependents || (*domain)->guest)
 		return refuse(EINVAL, "only a new, isolated domain can become a guest");
 	return guest_make(*domain, plan);
@@ -246,7 +249,10 @@ long request_guest_start(struct call *call)
 	result = convert(call, plan, &domain);
 	serial = domain->serial;
 	unlock(&domains_lock);
-	result = result ?: guest_start(domain, serial, plan);
+	if (!result) {
+		mechanism_await_filters();
+		result = guest_start(domain, serial, plan);
+	}
 	heap_free(plan, call->arg[2]);
 	return result;
 }

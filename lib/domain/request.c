@@ -8,6 +8,7 @@
 #include "domain/pages.h"
 #include "domain/tree.h"
 #include "domain/visit.h"
+#include "mechanism/mechanism.h"
 #include "monitor/config.h"
 #include "monitor/fd.h"
 #include "monitor/memory.h"
@@ -56,15 +57,19 @@ static long run_as_syscall(struct call call, long nr)
 
 static long run_locked(struct call *call)
 {
+	struct thread *thread = current();
 	long result;
 
 	/* It shares the domains, but not the handlers and descriptors that name them. */
-	if (current()->process->vforked)
+	if (thread->process->vforked)
 		return refuse(EPERM, "a vfork child cannot change domains; use fork()");
 	crossing_reclaim();
 	lock(&domains_lock);
+	thread->has_refreshed = false;
 	result = handlers[call->nr - REQUEST_BASE](call);
 	unlock(&domains_lock);
+	if (thread->has_refreshed)
+		mechanism_await_filters();
 	return result;
 }
 

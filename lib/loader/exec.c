@@ -169,6 +169,7 @@ static long write_stub(struct exec *exec, int fd)
 	struct handover *handover = &exec->handover;
 
 	handover->config = config;
+	memcpy(handover->config.traced, current()->process->traced, sizeof(config.traced));
 	if (exec->flags & EXEC_GUARDED)
 		handover->config.guard_calls = handover->config.guard_code = true;
 	if ((exec->flags & EXEC_GUARDED) && mechanism_needs_sites())

@@ -89,6 +89,12 @@ void mechanism_filter_calls(const struct domain *domain)
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 }
 
+void mechanism_await_filters(void)
+{
+	if (chosen()->await_filters)
+		chosen()->await_filters();
+}
+
 /* A domain can forge the mark, as it can jump to any syscall instruction and be caught there. */
 void mechanism_note_call(struct thread *thread, long nr)
 {

@@ -11,6 +11,7 @@ struct mechanism {
 	void (*start)(void);
 	long (*arm)(void);
 	void (*filter_calls)(const struct domain *domain);
+	void (*await_filters)(void);
 	void (*await_thread)(struct thread *child);
 };
 
@@ -31,8 +32,12 @@ void mechanism_arm(void);
 /* The caller has just started @child, which still has its GS base. */
 void mechanism_await_thread(struct thread *child);
 
-/* After a change to @domain->fast. On return, no thread of it makes any other call uncaught. */
+/* After a change to @domain->fast. On return, no thread of this process makes any other call
+ * uncaught. */
 void mechanism_filter_calls(const struct domain *domain);
+
+/* Waits until that holds for vfork children too. They may need any lock, so none may be held. */
+void mechanism_await_filters(void);
 
 /* Call @nr has come through the syscall gate. Patches its site if that keeps being caught. */
 void mechanism_note_call(struct thread *thread, long nr);

@@ -51,26 +51,17 @@ static void install_shield(u32 tracer)
 	install(steps, program_shield.len);
 }
 
-/* A vfork child shares the domains, but gets no filter that is added after its birth. */
-static void await_vfork_children(void)
-{
-	for (int waited = 0; READ_ONCE(vfork_children); waited++) {
-		if (waited == VFORK_PATIENCE_MS)
-			fatal("stopped: a filter cannot reach a vfork child; let the child exec or exit first");
-		sys(nanosleep, &(struct timespec){ .tv_nsec = 1000000 });
-	}
-}
-
 /* Filters last across exec, and their total size is limited, so each call is added only once. */
 static void trace_wanted(void)
 {
 	struct sock_filter steps[2 * SYSCALL_COUNT + 2];
+	bool *traced = current()->process->traced;
 	size_t count = 0;
 
 	steps[count++] = (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
 						      offsetof(struct seccomp_data, nr));
 	for (u32 nr = 0; nr < SYSCALL_COUNT; nr++) {
-		if (!wanted[nr] || config.traced[nr])
+		if (!wanted[nr] || traced[nr])
 			continue;
 		steps[count++] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, nr, 0, 1);
 		steps[count++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRACE);
@@ -79,9 +70,8 @@ static void trace_wanted(void)
 		return;
 	steps[count++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
 	install(steps, count);
-	await_vfork_children();
 	for (u32 nr = 0; nr < SYSCALL_COUNT; nr++)
-		config.traced[nr] |= wanted[nr];
+		WRITE_ONCE(traced[nr], traced[nr] | wanted[nr]);
 }
 
 static void filter_calls(const struct domain *domain)
@@ -92,6 +82,28 @@ static void filter_calls(const struct domain *domain)
 	if (started)
 		trace_wanted();
 	unlock(&traced_lock);
+}
+
+static bool some_process_lags(void)
+{
+	bool lags = false;
+
+	lock(&threads_lock);
+	for_each_thread(thread)
+		for (int nr = 0; thread->process->vforked && nr < SYSCALL_COUNT; nr++)
+			lags |= READ_ONCE(wanted[nr]) && !READ_ONCE(thread->process->traced[nr]);
+	unlock(&threads_lock);
+	return lags;
+}
+
+/* A vfork child shares the domains, but gets no filter that is added after its birth. */
+static void await_vfork_children(void)
+{
+	for (int waited = 0; READ_ONCE(vfork_children) && some_process_lags(); waited++) {
+		if (waited == VFORK_PATIENCE_MS)
+			fatal("stopped: a filter cannot reach a vfork child; let the child exec or exit first");
+		sys(nanosleep, &(struct timespec){ .tv_nsec = 1000000 });
+	}
 }
 
 /* The process may have to be dumpable. The setting lasts across fork and exec. */
@@ -118,6 +130,7 @@ static void start(void)
 		install_shield(config.tracer);
 		install(program_base.filter, program_base.len);
 	}
+	memcpy(current()->process->traced, config.traced, sizeof(config.traced));
 	started = true;
 	filter_calls(root_domain);
 }
@@ -140,5 +153,6 @@ const struct mechanism mechanism_ptrace = {
 	.start = start,
 	.arm = arm,
 	.filter_calls = filter_calls,
+	.await_filters = await_vfork_children,
 	.await_thread = await_thread,
 };

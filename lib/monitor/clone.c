@@ -166,6 +166,8 @@ static long run_vfork_child(struct birth *birth, struct process *process)
 	child->tid = 0;
 	exec_clean_up(child);
 	thread_retire(child);
+	/* What the child has come to filter, it has filtered for itself alone. */
+	mechanism_filter_calls(root_domain);
 	return id;
 }
 
@@ -181,6 +183,7 @@ static long clone_vfork(struct birth *birth)
 	process->vforked = true;
 	process->catches_fatal = current()->process->catches_fatal;
 	process->file_limit_slack = current()->process->file_limit_slack;
+	memcpy(process->traced, current()->process->traced, sizeof(process->traced));
 	process->fds = fd_table_create(current()->process->fds);
 	for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
 		process->actions[signal] = signal_get_action(signal);

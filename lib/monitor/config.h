@@ -14,7 +14,7 @@ struct file_identity {
 struct config {
 	int mechanism;
 	int tracer; /* its id, under seccomp-ptrace */
-	bool traced[SYSCALL_COUNT]; /* the calls that seccomp stops; these alone grow later */
+	bool traced[SYSCALL_COUNT]; /* the calls that seccomp stopped at the last exec */
 	bool guard_calls; /* the base rules apply; false only under FILTER=none */
 	bool guard_code; /* code is scanned, and never writable and executable at once */
 	bool log_denials;

@@ -60,6 +60,7 @@ void domain_refresh(struct domain *domain)
 		domain->fast[nr] = !filter_watches(domain, nr) && syscall_is_fast(nr, domain);
 	unlock(&map_lock);
 	mechanism_filter_calls(domain);
+	current()->has_refreshed = true;
 }
 
 void domain_refresh_calls(void)

@@ -43,6 +43,7 @@ struct process {
 	int threads;
 	bool catches_fatal;
 	bool vforked;
+	bool traced[SYSCALL_COUNT]; /* calls that its seccomp filters are known to stop */
 	struct fd_table *fds;
 	u64 file_limit_slack; /* see loader/limit.h */
 	struct signal_action actions[SIGNAL_COUNT + 1];
@@ -97,6 +98,7 @@ struct thread {
 	bool exact_exit; /* regs is more than the state after a syscall */
 	bool rights_stale; /* it may still use a PKRU that has been replaced */
 	bool asleep; /* in the monitor, with no domain's rights in hand */
+	bool has_refreshed; /* a domain's calls, and has yet to await the filters */
 	long interrupted_call; /* the call that just failed with EINTR, or -1 */
 	unsigned long changes_seen;
 	struct scratch *root_scratch;
