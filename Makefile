@@ -39,9 +39,9 @@ test-all:
 	@JENNY_TEST_ALL=1 $(MAKE) test
 
 demo:
-	@$(PACKAGES) build demo vm-if-needed
+	@$(PACKAGES) build demo
 	@$(MAKE) $(PARALLEL) all $(BUILD)/examples/demo-hostile
-	@scripts/vm --if-needed examples/demo.sh $(BUILD)
+	@examples/demo.sh $(BUILD)
 
 clean:
 	rm -rf $(BUILD)

@@ -3,6 +3,7 @@
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <stddef.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -79,23 +80,58 @@ static void pass_through_dispatch(long times)
 	selector = SYSCALL_DISPATCH_FILTER_ALLOW;
 }
 
-/* The parent resumes its child after each getppid, and does nothing else. */
-static void start_tracer(void)
+static int catch_call(int number, unsigned int action, unsigned int flags)
 {
 	struct sock_filter code[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getppid, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRACE),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, action),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 	struct sock_fprog program = { sizeof(code) / sizeof(code[0]), code };
+	int result;
+
+	REQUIRE(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	result = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
+	REQUIRE(result >= 0);
+	return result;
+}
+
+static void catch_another_call(void)
+{
+	catch_call(SYS_reboot, SECCOMP_RET_ERRNO, 0);
+}
+
+/* A child answers each getppid, with same-CPU wake-up if the kernel has that. */
+static void start_listener(void)
+{
+	int listener =
+		catch_call(SYS_getppid, SECCOMP_RET_USER_NOTIF, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+	pid_t child = fork();
+
+	REQUIRE(child >= 0);
+	if (child)
+		return;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	ioctl(listener, SECCOMP_IOW(4, __u64), 1UL);
+	for (;;) {
+		struct seccomp_notif note = { 0 };
+
+		REQUIRE(!ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &note));
+		ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND,
+		      &(struct seccomp_notif_resp){ .id = note.id });
+	}
+}
+
+/* The parent resumes its child after each getppid, and does nothing else. */
+static void start_tracer(void)
+{
 	pid_t child = fork();
 	int status;
 
 	if (!child) {
 		REQUIRE(!ptrace(PTRACE_TRACEME, 0, NULL, NULL) && !raise(SIGSTOP));
-		REQUIRE(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-		REQUIRE(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
+		catch_call(SYS_getppid, SECCOMP_RET_TRACE, 0);
 		return;
 	}
 	REQUIRE(child > 0 && waitpid(child, &status, 0) == child);
@@ -113,6 +149,8 @@ static void stop_once(long times)
 
 const struct operation operations[] = {
 	{ "stop", stop_once, start_tracer },
+	{ "seccomp", stop_once, catch_another_call },
+	{ "notification", stop_once, start_listener },
 	{ "dispatch", pass_through_dispatch, arm_dispatch },
 	{ "wrpkru", cross_twice, take_key },
 	{ "wrpkru-fs", cross_twice_with_tls, take_key },

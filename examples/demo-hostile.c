@@ -1,6 +1,6 @@
 /*
  * Tries, on itself alone, the tricks that defeat protection keys when nothing else guards them.
- * Usage: demo-hostile works|stopped    Fails unless every trick ends that way.
+ * Usage: demo-hostile works|stopped [no-keys]    Fails unless every trick ends that way.
  */
 #include <cpuid.h>
 #include <errno.h>
@@ -115,12 +115,13 @@ static int forge_signal_frame(void)
 static const struct trick {
 	const char *name;
 	int (*run)(void);
+	bool needs_keys;
 } tricks[] = {
-	{ "switch off syscall dispatch with a raw syscall", leave_dispatch },
-	{ "write read-only memory through /proc/self/mem", write_through_proc },
-	{ "read memory past its key with process_vm_readv", read_as_a_debugger },
-	{ "open every key with WRPKRU in fresh code", run_fresh_wrpkru },
-	{ "open every key with a forged signal frame", forge_signal_frame },
+	{ "switch off syscall dispatch with a raw syscall", leave_dispatch, true },
+	{ "write read-only memory through /proc/self/mem", write_through_proc, false },
+	{ "read memory past its key with process_vm_readv", read_as_a_debugger, false },
+	{ "open every key with WRPKRU in fresh code", run_fresh_wrpkru, true },
+	{ "open every key with a forged signal frame", forge_signal_frame, true },
 };
 
 /* Each trick gets a process, since the monitor may end it. */
@@ -150,12 +151,13 @@ int main(int argc, char **argv)
 {
 	int surprises = 0;
 
-	if (argc != 2 || (strcmp(argv[1], "works") != 0 && strcmp(argv[1], "stopped") != 0)) {
-		fputs("usage: demo-hostile works|stopped\n", stderr);
+	if (argc < 2 || (strcmp(argv[1], "works") != 0 && strcmp(argv[1], "stopped") != 0)) {
+		fputs("usage: demo-hostile works|stopped [no-keys]\n", stderr);
 		return 2;
 	}
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
 	for (size_t i = 0; i < sizeof(tricks) / sizeof(*tricks); i++)
-		surprises += works(&tricks[i]) != !strcmp(argv[1], "works");
+		if (argc == 2 || !tricks[i].needs_keys)
+			surprises += works(&tricks[i]) != !strcmp(argv[1], "works");
 	return surprises != 0;
 }

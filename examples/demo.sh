@@ -8,6 +8,13 @@ hostile=$1/examples/demo-hostile
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
+# Without keys, a supervisor stands in for the monitor.
+tricks=()
+if "$1/jenny" check | grep '^seccomp-user: works, and is the default' >/dev/null; then
+	tricks=(no-keys)
+	echo "This host lacks protection keys or Linux 6.12, so Jenny uses seccomp-user."
+fi
+
 show() {
 	echo "\$ $*"
 	env "$@"
@@ -24,8 +31,8 @@ show "LD_PRELOAD=$library" sqlite3 "$work/demo.db" <"$work/primes.sql"
 
 echo
 echo "2. A hostile program tries the known ways around protection keys. Unconfined, they work."
-show "$hostile" works
+show "$hostile" works "${tricks[@]}"
 
 echo
 echo "3. The same program under the monitor."
-show "LD_PRELOAD=$library" "$hostile" stopped
+show "LD_PRELOAD=$library" "$hostile" stopped "${tricks[@]}"

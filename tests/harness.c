@@ -267,6 +267,8 @@ static bool is_possible(const struct run *run)
 		return false;
 	if (run->native)
 		return flags & ALSO_NATIVE;
+	if ((flags & KEYS_ONLY) && env_is("MECHANISM", "seccomp-user"))
+		return false;
 	return !(flags & GUARD) || mechanism_is_secure();
 }
 

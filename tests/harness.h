@@ -29,6 +29,7 @@
 #define ROOT_ONLY 0x04
 #define USER_ONLY 0x08
 #define VM_ONLY 0x10 /* could harm the host if it failed; needs JENNY_TEST_VM=1 */
+#define KEYS_ONLY 0x20 /* is about the monitor, or about a rule that seccomp-user refuses */
 
 struct test_case {
 	const char *name;

@@ -2,9 +2,11 @@
 #ifndef JENNY_TESTS_JAILED_H
 #define JENNY_TESTS_JAILED_H
 
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include "probe.h"
+#include "supervisor/protocol.h"
 
 /*
  * @script is shell, and runs unconfined in the case's directory. In it, `inside OPTION...` runs
@@ -40,7 +42,7 @@ static void start_script(void)
 	CHECK(!"bash runs");
 }
 
-static void start_without_landlock(void)
+static inline void start_without_landlock(void)
 {
 	refuse_in_seccomp(SYS_landlock_create_ruleset, 0, ENOSYS);
 	start_script();
@@ -48,7 +50,10 @@ static void start_without_landlock(void)
 
 static inline int tries(void)
 {
-	return getenv("JENNY_TEST_LONG") ? 1000000 : 10000;
+	if (getenv("JENNY_TEST_LONG"))
+		return 1000000;
+	/* Under a supervisor each try takes far longer. */
+	return prctl(SUPERVISOR_OPTION, SUPERVISOR_PROBE) ? 10000 : 500;
 }
 
 /* The first byte of the file, or a negative errno. */

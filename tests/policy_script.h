@@ -5,7 +5,7 @@
 #include "script.h"
 
 /* `fails COMMAND...` needs it to fail, and keeps what it said for `said TEXT`. */
-#define JAIL(title, text)                                                                          \
+#define JAIL_WITH(more_flags, title, text)                                                         \
 	SCRIPT(title,                                                                              \
 	       "mkdir home work scratch; export JENNY HOME=$PWD/home TMPDIR=$PWD/scratch\n"        \
 	       "export SAID=$PWD/said; cd work; set -o pipefail\n"                                 \
@@ -14,6 +14,7 @@
 	       "said() { grep -qF -- \"$1\" $SAID || { cat $SAID >&2; exit 1; }; }\n"              \
 	       "is() { test \"$1\" = \"$2\" || { echo \"'$1' is not '$2'\" >&2; exit 1; }; }\n"    \
 	       "export -f jail fails said is\n" text),                                             \
-		.flags = GUARD
+		.flags = GUARD | (more_flags)
+#define JAIL(title, text) JAIL_WITH(0, title, text)
 
 #endif

@@ -129,10 +129,10 @@ static void it_follows_vfork_and_exec(void)
 }
 
 static const struct test_case cases[] = {
-	{ CASE(its_memory_is_out_of_reach), .flags = GUARD, .signal = SIGSEGV },
-	{ CASE(its_descriptors_are_out_of_reach), .flags = GUARD },
-	{ CASE(it_cannot_be_removed), .flags = GUARD },
-	{ CASE(it_binds_sandboxed_libraries) },
+	{ CASE(its_memory_is_out_of_reach), .flags = KEYS_ONLY | GUARD, .signal = SIGSEGV },
+	{ CASE(its_descriptors_are_out_of_reach), .flags = KEYS_ONLY | GUARD },
+	{ CASE(it_cannot_be_removed), .flags = KEYS_ONLY | GUARD },
+	{ CASE(it_binds_sandboxed_libraries), .flags = KEYS_ONLY },
 	{ CASE(its_crash_ends_the_program), .status = 125, .message = "plugin has crashed" },
 	{ CASE(a_fork_finds_its_libc_unlocked), .seconds = 100 },
 	{ CASE(it_follows_vfork_and_exec) },

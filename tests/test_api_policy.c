@@ -281,7 +281,7 @@ static void mistakes_are_named(void)
 	CHECK_REFUSED(jenny_policy_parse("\nrw"), EINVAL, "policy:2:");
 	CHECK_REFUSED(jenny_policy_parse("time = 1s"), EINVAL, "use jenny run");
 	CHECK_REFUSED(jenny_policy_parse(NULL), EINVAL, "NULL");
-	CHECK_REFUSED(jenny_policy_bind(NULL, new_domain(0)), EINVAL, "NULL");
+	CHECK_REFUSED(jenny_policy_bind(NULL, JENNY_ROOT), EINVAL, "NULL");
 }
 
 static void the_compiler_is_loaded_only_when_needed(void)
@@ -313,7 +313,7 @@ static const struct test_case cases[] = {
 	{ CASE(visudo_opens_no_other_file), .flags = GUARD, .status = 1,
 	  .message = "shadow: Permission denied" },
 	{ CASE(visudo_runs_no_other_editor), .flags = GUARD, .signal = SIGSYS },
-	{ CASE(a_policy_binds_children), .flags = GUARD },
+	{ CASE(a_policy_binds_children), .flags = KEYS_ONLY | GUARD },
 	{ CASE(mistakes_are_named) },
 	{ CASE(the_compiler_is_loaded_only_when_needed) },
 };

@@ -19,7 +19,8 @@ static const struct test_case cases[] = {
 	       "fails jail --policy p.ini sh -c 'touch a; mv a p.ini'; is \"$(cat p.ini)\" 'rw = .'") },
 	{ JAIL(nor_replace_a_link_to_it,
 	       "echo 'rw = .' >../p.ini; ln -s ../p.ini .; fails jail --policy p.ini rm p.ini") },
-	{ JAIL(preloading_under_weaker_rules_stops, "jail --filter none " PRELOADED "true"),
+	{ JAIL_WITH(KEYS_ONLY, preloading_under_weaker_rules_stops,
+		    "jail --filter none " PRELOADED "true"),
 	  .status = 125, .message = "weaker rules" },
 	{ JAIL(check_explains,
 	       "printf 'rw = .\\nconnect = localhost:1\\n[dup]\\ndefault: skip(EPERM)' >p.ini\n"

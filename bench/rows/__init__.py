@@ -1,6 +1,6 @@
 """What `make bench` measures, and the targets. A topic is a table in docs/performance.md."""
 
-from . import calls, compared, domains, jail, libraries, mechanisms, nginx, programs
+from . import calls, compared, domains, jail, libraries, mechanisms, nginx, programs, supervisor
 from .common import Row
 
 TOPICS: dict[str, list[Row]] = {
@@ -14,6 +14,7 @@ TOPICS: dict[str, list[Row]] = {
     "nginx": nginx.ROWS,
     "programs": programs.ROWS,
     "jail": jail.ROWS,
+    "supervisor": supervisor.ROWS,
     "domains": domains.ROWS,
     "libraries": libraries.ROWS,
 }

@@ -4,7 +4,7 @@ from samplers import operation
 
 from .common import NATIVE, PEERS, Row, if_it_runs
 
-MECHANISMS = ["pku-user-delegate", "dispatch", "seccomp-ptrace", "libc-indirect"]
+MECHANISMS = ["pku-user-delegate", "dispatch", "seccomp-ptrace", "seccomp-user", "libc-indirect"]
 UNFILTERED = "no filter"
 PRELOAD = "LD_PRELOAD=@libjenny.so MECHANISM={}"
 FILTER_SETS = {
@@ -26,7 +26,8 @@ def grid(call: str) -> list[Row]:
     for name in MECHANISMS:
         check = PRELOAD.format(name)
         rows += [cell(name, column, check, how.format(name)) for column, how in FILTER_SETS.items()]
-        rows.append(cell(name, "parent's filter", check, f"MECHANISM={name}", "domains"))
+        if name != "seccomp-user":
+            rows.append(cell(name, "parent's filter", check, f"MECHANISM={name}", "domains"))
     return rows + [cell(name, UNFILTERED, how, how) for name, how in PEERS.items()]
 
 

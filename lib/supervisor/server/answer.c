@@ -114,7 +114,8 @@ long errand_run(long nr, const unsigned long args[6], bool unmasked)
 		result = await_errand(task);
 	} while (result == -RESTART_OR_FAIL && !unmasked);
 	if (!is_lost(task) && result <= -RESTART_OR_FAIL && is_error(result)) {
-		job->restart = result == -RESTART_OR_FAIL && !may_wait(nr) ? -RESTART_ALWAYS : result;
+		job->restart =
+			result == -RESTART_OR_FAIL && !may_wait(nr) ? -RESTART_ALWAYS : result;
 		result = -ERESTART_CALL;
 	}
 	pthread_mutex_unlock(&task->lock);
@@ -157,7 +158,8 @@ static long add_descriptor(u64 id, void *data)
 					   .newfd_flags = gift->close_on_exec ? O_CLOEXEC : 0 };
 	long result;
 
-	/* A kick that lands in this call would answer it with 0. Any syscall takes the kick first. */
+	/* A kick that lands in this call would answer it with 0. Any syscall takes the kick first.
+	 */
 	if (job->task->kicked)
 		sys(getpid);
 	job->task->kicked = false;
@@ -275,6 +277,7 @@ void answer_finish(long result)
 	struct task *task = job->task;
 	bool done = false;
 
+	job_end_loans();
 	if (job->gift >= 0 && is_error(result))
 		close(job->gift);
 	else if (job->gift >= 0)

@@ -74,6 +74,15 @@ static int borrow_directory(void)
 	return (int)error;
 }
 
+static bool is_argument(int fd)
+{
+	for (int i = 0; i < 6; i++)
+		if ((int)job->data.args[i] == fd)
+			return true;
+	return false;
+}
+
+/* The file that one rule has judged must be the one that the call is made on. */
 int caller_borrow(const struct call *call, int fd, int *local)
 {
 	(void)call;
@@ -81,14 +90,30 @@ int caller_borrow(const struct call *call, int fd, int *local)
 	if (fd == AT_FDCWD)
 		return borrow_directory();
 	job->borrowed = true;
+	for (int i = 0; i < job->loaned_count; i++) {
+		*local = job->loaned[i].local;
+		if (job->loaned[i].number == fd)
+			return 0;
+	}
 	*local = (int)ids_reach(fetch, &fd);
+	if (*local >= 0 && is_argument(fd))
+		job->loaned[job->loaned_count++] = (struct loaned){ fd, *local };
 	return min(*local, 0);
 }
 
 void caller_return(int local)
 {
+	for (int i = 0; job && i < job->loaned_count; i++)
+		if (job->loaned[i].local == local)
+			return;
 	if (local >= 0)
 		close(local);
+}
+
+void job_end_loans(void)
+{
+	while (job->loaned_count)
+		close(job->loaned[--job->loaned_count].local);
 }
 
 long caller_give(const struct call *call, int local, bool close_on_exec)
@@ -126,7 +151,8 @@ long caller_read_link(const struct call *call, const char *path, char *text)
 	return length;
 }
 
-static long open_local(const struct call *call, int directory, const char *path, struct open_how how)
+static long open_local(const struct call *call, int directory, const char *path,
+		       struct open_how how)
 {
 	how.flags |= O_CLOEXEC | (how.flags & O_PATH ? 0 : O_NOCTTY);
 	job->acted |= how.flags & (O_CREAT | O_ACCMODE);

@@ -20,6 +20,10 @@ struct job {
 	bool routed; /* the filter has been asked to resolve its socket's path */
 	bool keeps_files; /* what is opened is for the supervisor */
 	bool has_directory;
+	struct loaned {
+		int number, local;
+	} loaned[6]; /* descriptors among its arguments, each fetched once */
+	int loaned_count;
 	int gift; /* a local descriptor that becomes the result, or -1 */
 	bool gift_closes_on_exec;
 };
@@ -74,6 +78,9 @@ const char *status_field(const char *text, const char *name);
 #define job_read(to, from, size) caller_read(NULL, to, from, size)
 #define job_write(to, from, size) caller_write(NULL, to, from, size)
 
+/* When a call has been through the rules, and nothing is borrowed any more. */
+void job_end_loans(void);
+
 /* Whether the caller's own @path argument leads to local @fd without any map. */
 bool job_path_leads_to(int directory, const char *path, int fd);
 
@@ -91,6 +98,7 @@ long make_call(struct call *call);
 long make_locally(struct call *call);
 
 /* message.c: the same for calls that carry descriptors in control data. */
+bool carries_message(long nr);
 long message_pass(struct call *call, long (*make)(const struct call *call));
 
 /* reach.c: other processes. */

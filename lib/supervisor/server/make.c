@@ -62,9 +62,8 @@ bool call_is_local(const struct call *call)
 	case NR_ioctl:
 		return (u32)call->arg[1] - FIOSETOWN <= SIOCSPGRP - FIOSETOWN &&
 		       (call->copied & BIT(2));
-	/* These act on the calling thread, or on its table of descriptors. */
+	/* These act on the calling thread, or keep a descriptor's number. */
 	case NR_fchdir:
-	case NR_dup:
 	case NR_epoll_ctl:
 	case NR_epoll_pwait:
 	case NR_epoll_pwait2:
@@ -143,7 +142,7 @@ static long make_captured(const struct call *given)
 			call.arg[i] = 0;
 	if (is_likely_to_wait(call.nr))
 		serve_step_aside();
-	if (desc->arg[1].kind == ARG_MSGHDR || desc->arg[1].kind == ARG_MMSGHDRS)
+	if (carries_message(call.nr))
 		result = message_pass(&call, make_raw);
 	else
 		result = make_raw(&call);

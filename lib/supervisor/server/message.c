@@ -67,6 +67,11 @@ static long receive_message(struct call *call, long (*make)(const struct call *c
 	return result;
 }
 
+bool carries_message(long nr)
+{
+	return nr == NR_sendmsg || nr == NR_sendmmsg || nr == NR_recvmsg || nr == NR_recvmmsg;
+}
+
 long message_pass(struct call *call, long (*make)(const struct call *call))
 {
 	bool is_list = call->nr == NR_sendmmsg || call->nr == NR_recvmmsg;

@@ -1,5 +1,6 @@
 /* A plugin is a library of the supervisor's. This is its API, and how the engine calls it. */
 #include <dlfcn.h>
+#include <link.h>
 #include <linux/limits.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -15,7 +16,6 @@
 #include "supervisor/server/job.h"
 
 static const char *plugin_name;
-static bool crashed;
 
 /* The program, to the plugin, while that starts. */
 static struct domain *child;
@@ -47,6 +47,8 @@ long jenny_impersonate(long nr, const long args[6])
 {
 	const struct loan loan = { NULL, (unsigned long)args, 6 * sizeof(*args) };
 
+	if (job)
+		job_end_loans();
 	return request_impersonate(&(struct call){ .arg = { nr, loan.start }, .loan = &loan });
 }
 
@@ -67,7 +69,7 @@ long visit_hold(struct hold *hold, struct domain *domain, u64 serial)
 	(void)domain;
 	(void)serial;
 	*hold = (struct hold){ .visit = &only };
-	return READ_ONCE(crashed) ? -ESRCH : 0;
+	return 0;
 }
 
 void *visit_mail(struct hold *hold, size_t size)
@@ -86,6 +88,14 @@ const void *crossing_filter(void)
 	return running;
 }
 
+/* The caller gets Jenny's own status, and the kernel kills the other processes. */
+static _Noreturn void end_all(void)
+{
+	say("stopped: the plugin has crashed");
+	errand(exit_group, EXIT_JENNY);
+	_exit(EXIT_JENNY);
+}
+
 long crossing_call(struct visit *visit, unsigned long function, const void *filter,
 		   const unsigned long arg[3])
 {
@@ -96,12 +106,12 @@ long crossing_call(struct visit *visit, unsigned long function, const void *filt
 	running = filter;
 	escape = &here;
 	if (sigsetjmp(here, false))
-		WRITE_ONCE(crashed, true);
-	else
-		((jenny_filter)function)((trace_info_t *)arg[0]);
+		end_all();
+	((jenny_filter)function)((trace_info_t *)arg[0]);
+	job_end_loans();
 	running = outer;
 	escape = outer_escape;
-	return READ_ONCE(crashed) ? -EFAULT : 0;
+	return 0;
 }
 
 static void on_crash(int number)
@@ -123,6 +133,41 @@ static void catch_crashes(void)
 		sigaddset(&set, numbers[i]);
 	}
 	sigprocmask(SIG_UNBLOCK, &set, NULL);
+}
+
+static int count_object(struct dl_phdr_info *object, size_t size, void *count)
+{
+	(void)object;
+	(void)size;
+	++*(int *)count;
+	return 0;
+}
+
+static bool copy_segment(unsigned long base, const Elf64_Phdr *segment)
+{
+	char *start = (char *)round_down(base + segment->p_vaddr, PAGE_SIZE);
+	size_t size =
+		(char *)round_up(base + segment->p_vaddr + segment->p_filesz, PAGE_SIZE) - start;
+	char *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	int protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+			 (segment->p_flags & PF_X ? PROT_EXEC : 0);
+
+	return copy != MAP_FAILED && !mprotect(memcpy(copy, start, size), size, protection) &&
+	       mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) == start;
+}
+
+/* The program may be able to write to the files of the libraries that the plugin has brought. */
+static int copy_new_object(struct dl_phdr_info *object, size_t size, void *older)
+{
+	(void)size;
+	if ((*(int *)older)-- > 0)
+		return 0;
+	for (const Elf64_Phdr *each = object->dlpi_phdr;
+	     each < object->dlpi_phdr + object->dlpi_phnum; each++)
+		if (each->p_type == PT_LOAD && each->p_filesz &&
+		    !copy_segment(object->dlpi_addr, each))
+			return 1;
+	return 0;
 }
 
 /* Returns why not, or NULL. */
@@ -152,13 +197,17 @@ long plugin_load(const void *data, struct filter_set *set)
 	char *text = (char *)plan->bytes + plan->program_size + plan->file_size;
 	struct domain program = { .filters = set };
 	const char *why;
+	int older = 0;
 
 	plugin_name = text += strlen(text) + 1;
 	while (*(text += strlen(text) + 1))
 		putenv(text);
 	catch_crashes();
 	child = &program;
+	dl_iterate_phdr(count_object, &older);
 	why = open_plugin(plan);
+	if (!why && dl_iterate_phdr(copy_new_object, &older))
+		why = "its libraries cannot be copied; raise the memory limit";
 	child = NULL;
 	if (why)
 		return refuse(ENOEXEC, "the plugin %s: %s", plugin_name, why);

@@ -23,7 +23,8 @@ __thread struct job *job;
 int listener;
 
 static pthread_mutex_t role_lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t role_free = PTHREAD_COND_INITIALIZER, watchdog_needed = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t role_free = PTHREAD_COND_INITIALIZER,
+		      watchdog_needed = PTHREAD_COND_INITIALIZER;
 static bool role_taken, watchdog_asleep;
 static int idle;
 
@@ -170,6 +171,15 @@ static bool receive(struct job *new)
 	return accepted;
 }
 
+/* The filters would leave a message's data where it is, and the supervisor cannot reach that. */
+static long run_message(struct call *call)
+{
+	struct args_snapshot snapshot;
+	long error = args_capture(call, &snapshot);
+
+	return error ?: args_finish(call, &snapshot, filter_run(call, call->domain->filters));
+}
+
 static long decide(void)
 {
 	struct call call = { .domain = (struct domain *)&job->rules->domain, .nr = job->data.nr };
@@ -181,7 +191,8 @@ static long decide(void)
 		return request_serve();
 	memcpy(call.arg, job->data.args, sizeof(call.arg));
 	job->needs_result = job->rules->needs_result[call.nr];
-	return filter_run(&call, call.domain->filters);
+	return carries_message(call.nr) ? run_message(&call) :
+					  filter_run(&call, call.domain->filters);
 }
 
 static void serve(struct job *new)

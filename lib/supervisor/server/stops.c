@@ -114,6 +114,16 @@ void stop_advance(struct task *task)
 /* Other threads can change the code that it runs, but only the errand itself may pass. */
 static void take_errand_stop(struct task *task, int status)
 {
+	struct user_regs_struct regs;
+	struct seccomp_data call;
+
+	if (ptrace(PTRACE_GETREGS, task->tid, 0, &regs))
+		return;
+	call = call_in(&regs);
+	if (task->errand_state == ERRAND_LAUNCHED && !same_call(&call, &task->errand)) {
+		kill(task->tid, SIGKILL);
+		return;
+	}
 	if (task->errand_state == ERRAND_LAUNCHED) {
 		task->errand_state = ERRAND_ENTERED;
 		task->may_pass = true;
@@ -121,7 +131,8 @@ static void take_errand_stop(struct task *task, int status)
 		stop_resume(task, 0);
 		return;
 	}
-	task->result = ptrace(PTRACE_PEEKUSER, task->tid, offsetof(struct user, regs.rax), 0);
+	task->result = (long)regs.rax;
+	task->may_pass = false;
 	task->errand_state = ERRAND_NONE;
 	task->stop = status;
 	pthread_cond_broadcast(&task->changed);

@@ -1,0 +1,304 @@
+/* What only seccomp-user has to get right. Its policies and plugins share the monitor's tests. */
+#include <dirent.h>
+#include <grp.h>
+#include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+
+#include "jailed.h"
+
+#define NOBODY 65534
+#define INSIDE(function, options) JAILED_AS(#function, start_script, function, "inside " options)
+#define OUTSIDE(title, script) JAILED_AS(#title, start_script, NULL, script)
+
+static int supervisor(void)
+{
+	char text[4096] = "";
+	int fd = open("/proc/self/status", O_RDONLY);
+	const char *line = read(fd, text, sizeof(text) - 1) > 0 ? strstr(text, "TracerPid:") : NULL;
+
+	CHECK(line && !close(fd));
+	return (int)strtol(line + strlen("TracerPid:"), NULL, 10);
+}
+
+static void it_is_out_of_reach(void)
+{
+	static const char *const entries[] = { "mem", "environ", "maps", "fd/0", "oom_score_adj" };
+	int id = supervisor(), fd = socket(AF_UNIX, SOCK_STREAM, 0), threads = 0;
+	char path[64];
+
+	CHECK(id > 0);
+	for (int thread = id; thread < id + 200; thread++) {
+		snprintf(path, sizeof(path), "/proc/%d/task/%d", id, thread);
+		if (access(path, F_OK))
+			continue;
+		threads++;
+		CHECK_ERRNO(kill(thread, SIGCONT), EPERM);
+		CHECK_ERRNO(syscall(SYS_tgkill, id, thread, SIGCONT), EPERM);
+		CHECK_ERRNO(fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){ F_OWNER_TID, thread }),
+			    EPERM);
+	}
+	CHECK(threads > 0);
+	CHECK_ERRNO(kill(-getpgid(id), SIGCONT), EPERM);
+	CHECK_ERRNO(fcntl(fd, F_SETOWN, -getpgid(id)), EPERM);
+	CHECK_ERRNO(syscall(SYS_pidfd_open, id, 0), EPERM);
+	CHECK_ERRNO(syscall(SYS_process_vm_readv, id, NULL, 0, NULL, 0, 0), EPERM);
+	for (size_t i = 0; i < COUNT(entries); i++) {
+		snprintf(path, sizeof(path), "/proc/%d/%s", id, entries[i]);
+		CHECK_ERRNO(open(path, O_RDONLY), EACCES);
+	}
+	snprintf(path, sizeof(path), "/proc/%d", id);
+	CHECK_ERRNO(syscall(SYS_pidfd_send_signal, open(path, O_DIRECTORY), SIGCONT, NULL, 0),
+		    EBADF);
+}
+
+static void the_program_has_no_listener_and_no_child(void)
+{
+	for (int fd = 3; fd < 64; fd++)
+		CHECK_ERRNO(fcntl(fd, F_GETFD), EBADF);
+	CHECK_ERRNO(wait(NULL), ECHILD);
+}
+
+static void base_rules_hold(void)
+{
+	CHECK_ERRNO(open("/proc/self/mem", O_RDWR), EACCES);
+	CHECK_ERRNO(syscall(SYS_io_uring_setup, 1, NULL), ENOSYS);
+	CHECK_ERRNO(syscall(SYS_clone, CLONE_UNTRACED | SIGCHLD, 0, 0, 0, 0), EINVAL);
+	CHECK_ERRNO(syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0), EINVAL);
+	CHECK_ERRNO(unshare(CLONE_NEWUSER), EPERM);
+	CHECK(!prctl(PR_SET_DUMPABLE, 0) && !prctl(PR_GET_DUMPABLE));
+	CHECK_EQ(first_byte("/proc/self/status"), 'N');
+}
+
+static void *open_pipe(void *unused)
+{
+	CHECK_EQ(first_byte("pipe"), 'x');
+	return unused;
+}
+
+static void a_blocked_call_stalls_no_other(void)
+{
+	pthread_t readers[20];
+
+	CHECK(!mkfifo("pipe", 0600));
+	for (size_t i = 0; i < COUNT(readers); i++)
+		CHECK(!pthread_create(&readers[i], NULL, open_pipe, NULL));
+	usleep(50000);
+	CHECK_EQ(write(open("pipe", O_WRONLY), "xxxxxxxxxxxxxxxxxxxx", COUNT(readers)),
+		 COUNT(readers));
+	for (size_t i = 0; i < COUNT(readers); i++)
+		CHECK(!pthread_join(readers[i], NULL));
+}
+
+static volatile int ticks;
+
+static void tick(int number)
+{
+	ticks += number == SIGALRM;
+}
+
+static void tick_every(long microseconds, int flags)
+{
+	const struct timeval period = { 0, microseconds };
+
+	CHECK(!sigaction(SIGALRM, &(struct sigaction){ .sa_handler = tick, .sa_flags = flags },
+			 NULL));
+	CHECK(!setitimer(ITIMER_REAL, &(struct itimerval){ period, period }, NULL));
+}
+
+static void *write_after_ticks(void *unused)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, NULL);
+	while (ticks < 5)
+		usleep(1000);
+	CHECK_EQ(write(open("pipe", O_WRONLY), "x", 1), 1);
+	return unused;
+}
+
+static void signals_interrupt_or_restart(void)
+{
+	pthread_t writer;
+
+	CHECK(!mkfifo("pipe", 0600));
+	tick_every(20000, 0);
+	CHECK_ERRNO(open("pipe", O_RDONLY), EINTR);
+	tick_every(20000, SA_RESTART);
+	CHECK(!pthread_create(&writer, NULL, write_after_ticks, NULL));
+	open_pipe(NULL);
+}
+
+static void signals_neither_fail_nor_repeat_a_call(void)
+{
+	int wanted = getenv("JENNY_TEST_LONG") ? 50000 : getenv("JENNY_TEST_VM") ? 100 : 1000;
+	struct stat file;
+	sigset_t mask;
+
+	tick_every(getenv("JENNY_TEST_VM") ? 10000 : 300, 0);
+	while (ticks < wanted) {
+		int fd;
+
+		CHECK_EQ(mkdir("a", 0700), 0);
+		CHECK_EQ(stat("a", &file), 0);
+		fd = open("a/b", O_WRONLY | O_CREAT | O_EXCL, 0600);
+		CHECK_EQ(fd, 3);
+		CHECK(!close(fd) && !close(open("a/b", O_RDONLY)) && !close(open("a", O_PATH)));
+		CHECK_EQ(unlink("a/b"), 0);
+		CHECK_EQ(rmdir("a"), 0);
+	}
+	CHECK(!sigprocmask(SIG_BLOCK, NULL, &mask) && sigisemptyset(&mask));
+}
+
+static void a_path_descriptor_is_a_real_one(void)
+{
+	int fd;
+
+	put_file("file", "x");
+	CHECK(!symlink("file", "link"));
+	fd = open("link", O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	CHECK_EQ(fd, 3);
+	CHECK((fcntl(fd, F_GETFL) & O_PATH) && fcntl(fd, F_GETFD) == FD_CLOEXEC);
+	CHECK_EQ(readlinkat(fd, "", (char[8]){ 0 }, 8), 4);
+	CHECK_EQ(open("/", O_PATH), 4);
+}
+
+static void *move_and_mask(void *unused)
+{
+	umask(077);
+	CHECK(!chdir("sub"));
+	return unused;
+}
+
+static void it_follows_the_umask_and_the_directory(void)
+{
+	struct stat file;
+	pthread_t thread;
+
+	umask(0);
+	CHECK(!mkdir("sub", 0777) && !stat("sub", &file) && (file.st_mode & 0777) == 0777);
+	CHECK(!pthread_create(&thread, NULL, move_and_mask, NULL) && !pthread_join(thread, NULL));
+	put_file("file", "x");
+	CHECK(!stat("../sub/file", &file) && (file.st_mode & 0777) == 0600);
+}
+
+static void act_as_nobody(void)
+{
+	struct stat file;
+
+	CHECK(!setgroups(0, NULL) && !setgid(NOBODY) && !setuid(NOBODY));
+	CHECK_EQ(first_byte("secret"), -EACCES);
+	put_file("made", "x");
+	CHECK(!stat("made", &file) && file.st_uid == NOBODY && file.st_gid == NOBODY);
+	CHECK_EQ(first_byte("/proc/self/status"), 'N');
+}
+
+static void it_follows_a_change_of_ids(void)
+{
+	put_file("secret", "s");
+	CHECK(!chmod("secret", 0640) && !chmod(".", 0777));
+	CHECK_EQ(in_child(act_as_nobody), 0);
+	CHECK_EQ(first_byte("secret"), 's');
+}
+
+static void messages_carry_data_and_descriptors(void)
+{
+	char control[CMSG_SPACE(sizeof(int))] = { 0 }, text[3] = "";
+	struct iovec parts[] = { { "a", 1 }, { "b", 1 } };
+	struct msghdr header = { NULL, 0, parts, 2, control, sizeof(control), 0 };
+	struct cmsghdr *part = CMSG_FIRSTHDR(&header);
+	int ends[2], fd;
+
+	put_file("file", "f");
+	fd = open("file", O_RDONLY);
+	*part = (struct cmsghdr){ CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS };
+	memcpy(CMSG_DATA(part), &fd, sizeof(fd));
+	CHECK(!socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	CHECK_EQ(sendmsg(ends[0], &header, 0), 2);
+	parts[0] = (struct iovec){ text, 2 };
+	header.msg_iovlen = 1;
+	CHECK(!close(fd) && recvmsg(ends[1], &header, 0) == 2 && !strcmp(text, "ab"));
+	memcpy(&fd, CMSG_DATA(part), sizeof(fd));
+	CHECK(read(fd, text, 1) == 1 && *text == 'f');
+}
+
+static char program[16];
+
+static void *swap_program(void *unused)
+{
+	for (int i = 0; !unused; i++)
+		((volatile char *)program)[2] = i % 2 ? 'y' : 'n';
+	return unused;
+}
+
+static void exec_while_swapping(void)
+{
+	pthread_t thread;
+
+	strcpy(program, "./y");
+	CHECK(!pthread_create(&thread, NULL, swap_program, NULL));
+	for (;;)
+		execl(program, program, NULL);
+}
+
+/* Landlock grants the whole folder, so only the check after the exec can stop ./n. */
+static void a_swapped_program_never_runs(void)
+{
+	for (int i = 0; i < (getenv("JENNY_TEST_VM") ? 5 : 40); i++) {
+		int end = in_child(exec_while_swapping);
+
+		CHECK(!end || end == -SIGKILL);
+	}
+}
+
+#define FIND_SUPERVISOR "grep TracerPid /proc/self/status | cut -f2"
+
+static const struct test_case cases[] = {
+	{ CASE(it_is_out_of_reach) },
+	{ CASE(the_program_has_no_listener_and_no_child) },
+	{ CASE(base_rules_hold) },
+	{ CASE(a_blocked_call_stalls_no_other) },
+	{ CASE(signals_interrupt_or_restart) },
+	{ INSIDE(signals_neither_fail_nor_repeat_a_call, "--rw .") },
+	{ INSIDE(a_path_descriptor_is_a_real_one, "--rw .") },
+	{ INSIDE(it_follows_the_umask_and_the_directory, "--rw .") },
+	{ CASE(it_follows_a_change_of_ids), .flags = ROOT_ONLY },
+	{ INSIDE(messages_carry_data_and_descriptors, "--rw . --bind udp:127.0.0.1:9") },
+	{ JAILED_AS("a_swapped_program_never_runs", start_script, a_swapped_program_never_runs,
+		    "cp /bin/true y; cp /bin/false n; inside --ro . --deny n") },
+	{ OUTSIDE(its_death_ends_the_program,
+		  "mkfifo id; $JENNY run --rw . -- sh -c '" FIND_SUPERVISOR
+		  " >id; exec sleep 100' &\n"
+		  "kill -KILL $(cat id); status=0; wait $! || status=$?; test $status = 137") },
+	{ OUTSIDE(
+		it_ends_with_the_last_process,
+		"mkfifo go; id=$($JENNY run --filter base-mpk -- sh -c 'exec 3<>go; " FIND_SUPERVISOR
+		"; head -1 <&3 >/dev/null 2>&1 & ' 2>&1)\n"
+		"runs() { grep -qs '^State:.[^Z]' /proc/$id/status; }\n"
+		"runs; echo >go; while runs; do sleep 0.01; done") },
+	{ OUTSIDE(
+		programs_run_from_a_private_folder,
+		"printf '#!/bin/sh -e\\necho $0 $@ $PWD' >script; chmod +x script\n"
+		"$JENNY run --ro . -- sh -c 'cp script /bin/sh /tmp; cd /tmp; ./sh -c \"./script a b\"' |\n"
+		"grep -qx './script a b /tmp'") },
+	{ OUTSIDE(
+		a_jail_nests_under_the_base_rules,
+		"echo a >a; echo b >b\n"
+		"$JENNY run --filter base-mpk -- sh -c \"$JENNY run --ro a -- sh -c 'cat a; test -e b || echo hidden'; cat b\" |\n"
+		"xargs | grep -qx 'a hidden b'") },
+	{ OUTSIDE(auto_chooses_it_only_without_keys,
+		  "export MECHANISM=auto; id=$($JENNY run -- sh -c '" FIND_SUPERVISOR "')\n"
+		  "if $JENNY check | grep -q '^seccomp-user: works, and is the default'\n"
+		  "then test $id != 0; else test $id = 0; fi") },
+	{ OUTSIDE(a_rule_on_what_only_the_kernel_reads_is_refused,
+		  "printf '[dup2]\\ndefault: allow\\nfd skip: fd_path_starts_with(\"/a\")' >p.ini\n"
+		  "$JENNY run --policy p.ini -- true"),
+	  .status = 125, .message = "only the kernel can make dup2()" },
+	{ OUTSIDE(a_filter_on_every_call_is_refused, "$JENNY run --filter trace.so -- true"),
+	  .status = 125, .message = "the plugin's filter on it cannot be enforced" },
+};
+
+TEST_MAIN(cases)
