@@ -329,6 +329,14 @@ static void a_policy_binds_every_helper(void)
 	CHECK_ERRNO(waitpid(-1, NULL, WNOHANG | __WALL), ECHILD);
 }
 
+static void the_host_may_be_supervised_too(void)
+{
+	CHECK_EQ(jenny_init(NULL), 0);
+	CHECK_EQ(jenny_policy_bind(checked(jenny_policy_parse("[paths]\nrw = /\n")), JENNY_ROOT),
+		 0);
+	a_policy_binds_every_helper();
+}
+
 static void a_vault_shares_nothing(void)
 {
 	char path[64], byte;
@@ -368,6 +376,7 @@ static const struct test_case cases[] = {
 	{ CASE(closing_a_descriptor_closes_it), HELPER },
 	{ CASE(a_handler_may_call_but_not_jump_out), HELPER },
 	{ CASE(a_policy_binds_every_helper), HELPER },
+	{ CASE(the_host_may_be_supervised_too), HELPER },
 	{ CASE(a_vault_shares_nothing), HELPER, .flags = USER_ONLY },
 };
 
