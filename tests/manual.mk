@@ -5,7 +5,7 @@ MANUAL_PAGES := $(wildcard README.md docs/*.md man/*.scd)
 MANUAL_CC = -Wall -Wextra -Werror -Wl,-rpath,'$$ORIGIN/../tree/lib' \
 	$$(PKG_CONFIG_PATH=../tree/lib/pkgconfig pkg-config --cflags --libs jenny)
 
-$(BUILD)/tests/test_manual: | $(MANUAL_FILES)/made
+$(BUILD)/tests/test_manual $(BUILD)/tests/unit/test_manual_pages: | $(MANUAL_FILES)/made
 
 $(MANUAL_FILES)/made: $(MANUAL_PAGES) $(wildcard tests/fixtures/manual/* include/*) \
 		cli/completion.bash scripts/install $(BUILD)/libjenny.so $(BUILD)/jenny $(COMPANIONS) $(MANUALS)
