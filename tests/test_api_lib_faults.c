@@ -79,6 +79,22 @@ static void leaves_the_signal_mask_alone(void)
 	CHECK(!sigismember(&mask, SIGINT));
 }
 
+static void descriptors_send_no_signal(void)
+{
+	int ends[2];
+
+	lib = open_guest(NULL);
+	/* A helper's signals are its own. */
+	if (in_helper())
+		return;
+	lib = open_guest(OPTIONS(.policy = checked(jenny_policy_parse(""))));
+	CHECK(!pipe(ends) && !jenny_fd_give(ends[0], jenny_lib_domain(lib)));
+	CHECK_EQ(guest_syscall(lib, SYS_fcntl, ends[0], F_SETFL, O_NONBLOCK), 0);
+	CHECK_EQ(guest_syscall(lib, SYS_fcntl, ends[0], F_SETOWN, getpid()), -EPERM);
+	CHECK_EQ(guest_syscall(lib, SYS_fcntl, ends[0], F_SETSIG, SIGTERM), -EPERM);
+	CHECK_EQ(guest_syscall(lib, SYS_fcntl, ends[0], F_SETFL, O_ASYNC), -EPERM);
+}
+
 static void constructors_are_confined(void)
 {
 	struct loading *seen;
@@ -431,6 +447,7 @@ static const struct test_case cases[] = {
 	{ CASE(reaches_no_other_memory) },
 	{ CASE(reaches_nothing_outside), .flags = GUARD },
 	{ CASE(leaves_the_signal_mask_alone) },
+	{ CASE(descriptors_send_no_signal) },
 	{ CASE(constructors_are_confined), .flags = GUARD },
 	{ CASE(enters_the_host_only_at_its_callbacks) },
 	{ CASE(failures_last_until_the_reset) },

@@ -1,6 +1,9 @@
 /* Calls that a guest's libc means for a process of its own. No filter can lift these rules. */
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <linux/sched.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 
 #include "domain/guest.h"
@@ -24,6 +27,7 @@ enum treatment {
 	/* For libraries alone. */
 	CHARGED,
 	ADVICE,
+	CONTROL,
 	EXIT,
 	FUTEX,
 	NEVER,
@@ -43,6 +47,8 @@ static const u8 treatments[SYSCALL_COUNT] = {
 	[NR_pkey_mprotect] = CHARGED,
 	[NR_munmap] = CHARGED,
 	[NR_madvise] = ADVICE,
+	[NR_fcntl] = CONTROL,
+	[NR_ioctl] = CONTROL,
 	[NR_exit] = EXIT,
 	[NR_exit_group] = EXIT,
 	[NR_futex] = FUTEX,
@@ -147,6 +153,18 @@ static bool before_raise(const struct call *call, long *result)
 	return answer(result, deny(call, EPERM, "a library cannot send signals"));
 }
 
+/* A descriptor can be made to signal the host. Terminals, leases and watches pick it unasked. */
+static bool arranges_signal(const struct call *call)
+{
+	u32 command = call->arg[1];
+
+	if (call->nr == NR_ioctl)
+		return command == FIOASYNC || command == FIOSETOWN || command == SIOCSPGRP;
+	return command == F_SETOWN || command == F_SETOWN_EX || command == F_SETSIG ||
+	       command == F_SETLEASE || command == F_NOTIFY ||
+	       (command == F_SETFL && (call->arg[2] & O_ASYNC));
+}
+
 static bool before_mmap(struct call *call, long *result)
 {
 	unsigned long *flags = &call->arg[3];
@@ -182,6 +200,9 @@ bool guest_before_call(struct call *call, long *result)
 		return (int)call->arg[2] == MADV_DONTFORK && !call->domain->guest->started &&
 		       answer(result,
 			      deny(call, EINVAL, "a constructor's memory is part of every fork"));
+	case CONTROL:
+		return arranges_signal(call) &&
+		       answer(result, deny(call, EPERM, "a library cannot send signals"));
 	case EXIT:
 		return (call->nr == NR_exit_group || !current()->born_in) &&
 		       answer(result, fail(call, GUEST_EXIT, (int)call->arg[0]));
