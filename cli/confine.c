@@ -139,7 +139,8 @@ static long execute_stub(const struct confinement *how, const struct target *tar
 	format(handover.mechanism, sizeof(handover.mechanism), "%s", how->mechanism);
 	strcpy(handover.path, target->path);
 	sys(rt_sigprocmask, SIG_SETMASK, &all, &handover.mask, sizeof(all));
-	error = fd < 0 ? fd : handover_write((int)fd, monitor_image, &handover, how->policy.data);
+	error = fd < 0 ? fd :
+			 handover_write((int)fd, monitor_image, &handover, how->policy.data, NULL);
 	if (error)
 		fatal("cannot start: the monitor cannot be put in a memory file (%s); check ulimit -f, ulimit -n and the sysctl vm.memfd_noexec",
 		      strerror((int)-error));

@@ -128,6 +128,33 @@ static void it_follows_vfork_and_exec(void)
 	}
 }
 
+static void *keep_reopening(void *unused)
+{
+	for (;;)
+		ask(REOPEN);
+	return unused;
+}
+
+static void exec_meanwhile(void)
+{
+	pthread_t thread;
+
+	CHECK_EQ(dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), 9), 9);
+	CHECK_EQ(pthread_create(&thread, NULL, keep_reopening, NULL), 0);
+	usleep(5000);
+	execl("/bin/sh", "sh", "-c",
+	      "for n in 3 4 5 6 7 8; do test /dev/fd/$n -ef /dev/full && exit 1; done; echo >&9",
+	      NULL);
+	CHECK(false);
+}
+
+static void exec_inherits_nothing_that_it_is_opening(void)
+{
+	start();
+	for (int i = 0; i < 4; i++)
+		CHECK_EQ(in_child(exec_meanwhile), 0);
+}
+
 static const struct test_case cases[] = {
 	{ CASE(its_memory_is_out_of_reach), .flags = KEYS_ONLY | GUARD, .signal = SIGSEGV },
 	{ CASE(its_descriptors_are_out_of_reach), .flags = KEYS_ONLY | GUARD },
@@ -136,6 +163,7 @@ static const struct test_case cases[] = {
 	{ CASE(its_crash_ends_the_program), .status = 125, .message = "plugin has crashed" },
 	{ CASE(a_fork_finds_its_libc_unlocked), .seconds = 100 },
 	{ CASE(it_follows_vfork_and_exec) },
+	{ CASE(exec_inherits_nothing_that_it_is_opening), .flags = GUARD },
 };
 
 TEST_MAIN(cases)

@@ -18,6 +18,7 @@ struct exec {
 	struct call *call;
 	int directory, flags;
 	unsigned long argv, envp;
+	u8 *kept; /* see the hand-over */
 	struct target target;
 	struct handover handover;
 };
@@ -47,15 +48,40 @@ static long open_at(const struct call *call, int directory, const char *path, in
 	return obtain(call, policy_open_program(&open, role));
 }
 
-/* The new program has one domain, which would own whatever stays open. */
-static void hide_foreign_descriptors(const struct domain *domain)
+/*
+ * The new program has one domain, which would own whatever stays open. Other threads may open
+ * more until the kernel ends them, so the stub is told which numbers the caller holds.
+ */
+static long hide_foreign_descriptors(struct exec *exec)
 {
-	for (int fd = 0; !domain_owns_all(domain) && fd < (int)fd_limit(); fd++) {
+	const struct domain *domain = exec->call->domain;
+	int limit = (int)fd_limit();
+
+	if (domain_owns_all(domain))
+		return 0;
+	if (READ_ONCE(current()->process->threads) > 1) {
+		exec->kept = heap_alloc(limit / 8);
+		if (!exec->kept)
+			return -ENOMEM;
+		exec->handover.kept_size = limit / 8;
+	}
+	for (int fd = 0; fd < limit; fd++) {
 		if (fd_use(domain, fd))
 			sys(fcntl, fd, F_SETFD, FD_CLOEXEC);
+		else if (exec->kept)
+			exec->kept[fd / 8] |= BIT(fd % 8);
 		else
 			fd_unuse(fd);
 	}
+	return 0;
+}
+
+static void let_go_of_descriptors(const struct exec *exec)
+{
+	for (size_t fd = 0; fd < 8 * exec->handover.kept_size; fd++)
+		if (exec->kept[fd / 8] & BIT(fd % 8))
+			fd_unuse((int)fd);
+	heap_free(exec->kept, exec->handover.kept_size);
 }
 
 /* Any chain of links may end in /proc/self/exe. */
@@ -183,7 +209,8 @@ static long write_stub(struct exec *exec, int fd)
 	handover->program = exec->target.program;
 	handover->interpreter = exec->target.interpreter;
 	handover->policy_size = config_policy.size;
-	return handover_write(fd, (const Elf64_Ehdr *)WINDOW_START, handover, config_policy.data);
+	return handover_write(fd, (const Elf64_Ehdr *)WINDOW_START, handover, config_policy.data,
+			      exec->kept);
 }
 
 /* No lock is held, and nothing is copied: the kernel follows the arrays as the caller. */
@@ -214,11 +241,13 @@ static long run_target(struct exec *exec)
 {
 	long error = exec->target.word_count ? rewrite_arguments(exec) : 0;
 
+	error = error ?: hide_foreign_descriptors(exec);
 	/* Giving up a mutex cannot be undone, so bad arguments must show before that. */
 	if (!error && process_holds_mutexes())
 		error = execute(exec, true);
 	if (!error || error == -ENOEXEC)
 		error = execute(exec, false);
+	let_go_of_descriptors(exec);
 	exec_clean_up(current());
 	return error;
 }
@@ -247,7 +276,6 @@ static long exec_at(struct call *call, int directory, int first, int flags)
 		return error;
 	if (!domain_is_top(call->domain) || call->domain != current()->domain)
 		return deny(call, EPERM, "only the top domain can replace the program");
-	hide_foreign_descriptors(call->domain);
 	fd = past_stub(call, open_first(&exec, path));
 	/* As in the kernel, a bad array shows after the file's mode and before its contents. */
 	if (fd >= 0 && exec.argv >= USER_END) {

@@ -85,17 +85,19 @@ long handover_write_bytes(int fd, const void *bytes, size_t size)
 	return write_sealed(fd, &(struct iovec){ (void *)bytes, size }, 1);
 }
 
-long handover_write(int fd, const Elf64_Ehdr *image, struct handover *handover, const void *policy)
+long handover_write(int fd, const Elf64_Ehdr *image, struct handover *handover, const void *policy,
+		    const u8 *kept)
 {
 	struct stub_headers headers = *(const struct stub_headers *)image;
 	const Elf64_Phdr *rodata = &headers.segments[IMAGE_RODATA], *bss = rodata + 1;
 	size_t image_size = rodata->p_offset + rodata->p_filesz;
-	size_t size = sizeof(*handover) + handover->policy_size;
+	size_t size = sizeof(*handover) + handover->policy_size + handover->kept_size;
 	const struct iovec parts[] = {
 		{ &headers, sizeof(headers) },
 		{ (char *)image + sizeof(headers), image_size - sizeof(headers) },
 		{ handover, sizeof(*handover) },
 		{ (void *)policy, handover->policy_size },
+		{ (void *)kept, handover->kept_size },
 	};
 	struct stat file;
 	long error = sys(fstat, fd, &file);

@@ -34,6 +34,7 @@ struct handover {
 	u64 device, inode; /* of the stub */
 	int program, interpreter; /* descriptors; the second may be -1 */
 	size_t policy_size;
+	size_t kept_size; /* if not zero, a bitmap follows the policy: no other descriptor stays */
 	char path[HANDOVER_PATH_MAX];
 	char policy[] __attribute__((aligned(16)));
 };
@@ -45,7 +46,8 @@ long handover_create(void);
  * Fills and seals @fd, which must be pinned, and lets the two descriptors cross the exec.
  * Returns 0 only if the file holds just what was meant, whoever else could reach it.
  */
-long handover_write(int fd, const Elf64_Ehdr *image, struct handover *handover, const void *policy);
+long handover_write(int fd, const Elf64_Ehdr *image, struct handover *handover, const void *policy,
+		    const u8 *kept);
 
 /* The same for any bytes. */
 long handover_write_bytes(int fd, const void *bytes, size_t size);

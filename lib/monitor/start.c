@@ -251,18 +251,34 @@ static const char *accept_handover(const struct handover *handover, const unsign
 	return why;
 }
 
+static void close_foreign_descriptors(const struct handover *handover)
+{
+	const u8 *kept = (const u8 *)handover->policy + handover->policy_size;
+	size_t first = 0, end = 8 * handover->kept_size;
+
+	for (size_t fd = 0; end && fd <= end; fd++) {
+		if (fd < end && !(kept[fd / 8] & BIT(fd % 8)))
+			continue;
+		if ((first < fd || fd == end) &&
+		    sys(close_range, first, fd < end ? fd - 1 : ~0U, 0))
+			fatal("cannot start: close_range() is refused; allow it in the seccomp profile");
+		first = fd + 1;
+	}
+}
+
 /* The kernel has just executed the stub, with all signals blocked. */
 void start_loaded(const unsigned long *stack)
 {
 	const struct handover *handover = (const struct handover *)image_end;
 	struct survey survey = { 0 };
-	const char *end = handover->policy + handover->policy_size;
+	const char *end = handover->policy + handover->policy_size + handover->kept_size;
 	const char *why = check_window(end) ?: accept_handover(handover, stack, &survey);
 	u64 random;
 
 	if (why)
 		fatal("cannot start: %s", why);
 	protect(handover, end, PROT_READ, KEY_MONITOR);
+	close_foreign_descriptors(handover);
 	exe_init(handover);
 	random = take_over_process(&survey, launch_aux(stack, AT_MINSIGSTKSZ), true);
 	for (int signal = 1; signal <= SIGNAL_COUNT; signal++)
