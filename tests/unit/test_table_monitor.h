@@ -138,8 +138,9 @@ bool guest_before_call(struct call *call, long *result)
 	fatal("domain %d is no guest", call->domain->id);
 }
 
-void guest_after_call(const struct call *call)
+void guest_after_call(const struct call *call, long result)
 {
+	(void)result;
 	fatal("domain %d is no guest", call->domain->id);
 }
 
