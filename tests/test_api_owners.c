@@ -159,13 +159,12 @@ static void the_break_is_the_roots(void)
 
 static long send_descriptor(int socket, int fd)
 {
-	struct {
-		struct cmsghdr header;
-		int fd, unused;
-	} control = { { CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS }, fd, 0 };
-	struct msghdr message = { .msg_control = (void *)LENT(control),
-				  .msg_controllen = sizeof(control) };
+	struct cmsghdr header = { CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS };
+	struct msghdr message = { .msg_control = (void *)LENT(header),
+				  .msg_controllen = CMSG_SPACE(sizeof(fd)) };
 
+	/* It lands right behind the header. */
+	LENT(fd);
 	return CHILD(sendmsg, socket, LENT(message));
 }
 
@@ -287,8 +286,8 @@ static void the_process_belongs_to_the_top_domain(void)
 	pid_t other = fork();
 	struct rlimit limit;
 
-	while (!other)
-		pause();
+	if (!other)
+		_exit(pause());
 	start();
 	CHECK_EQ(getrlimit(RLIMIT_NOFILE, &limit), 0);
 	CHECK_EQ(CHILD(prlimit64, 0, RLIMIT_NOFILE, LENT(limit)), -EPERM);

@@ -79,11 +79,12 @@ static void storm(void *(*work)(void *))
 		handle(numbers[i], count_signal, SA_RESTART);
 	storm_end = time(NULL) + STORM_SECONDS;
 	sender = fork();
-	for (size_t i = 0; !sender; i++) {
-		if (time(NULL) >= storm_end)
-			_exit(0);
-		kill(self, numbers[i % COUNT(numbers)]);
-		usleep(pause);
+	if (!sender) {
+		for (size_t i = 0; time(NULL) < storm_end; i++) {
+			kill(self, numbers[i % COUNT(numbers)]);
+			usleep(pause);
+		}
+		_exit(0);
 	}
 	CHECK(!setitimer(ITIMER_REAL, &(struct itimerval){ { 0, pause }, { 0, pause } }, NULL));
 	for (int i = 0; i < WORKERS; i++)

@@ -201,9 +201,11 @@ static void a_mapping_may_be_longer_than_its_file(void)
 
 static void shared_code_is_refused(void)
 {
+	void *shared = mmap(NULL, PAGE, PROT_READ, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	int fd;
 
 	CHECK_ERRNO(map_file(&fd, MAP_SHARED, 1), EACCES);
+	CHECK_ERRNO(mprotect(shared, PAGE, PROT_READ | PROT_EXEC), EACCES);
 }
 
 static void discarded_code_is_scanned_again(void)

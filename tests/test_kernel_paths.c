@@ -134,12 +134,10 @@ static void root_cannot_change_the_machine(void)
 
 static void prepare_special_files(void)
 {
-	int name = open("status", O_CREAT | O_WRONLY | O_CLOEXEC, 0600);
-
-	CHECK(name >= 0);
+	CHECK(!mkdir("1", 0700) && !mknod("1/status", S_IFREG | 0600, 0));
 	CHECK_EQ(unshare(CLONE_NEWNS), 0);
 	CHECK_EQ(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL), 0);
-	CHECK_EQ(mount("/proc/self/mem", "status", NULL, MS_BIND, NULL), 0);
+	CHECK_EQ(mount("/proc/self/mem", "1/status", NULL, MS_BIND, NULL), 0);
 	CHECK_EQ(mkdir("process", 0700) | mkdir("debug", 0700) | mkdir("nodes", 0700), 0);
 	CHECK_EQ(mount("/proc/self", "process", NULL, MS_BIND, NULL), 0);
 	CHECK_EQ(mount("none", "debug", "debugfs", 0, NULL), 0);
@@ -151,7 +149,7 @@ static void prepare_special_files(void)
 
 static void root_cannot_open_the_kernel(void)
 {
-	static const char *const unreadable[] = { "status",    "process/mem", "debug/sleep_time",
+	static const char *const unreadable[] = { "1/status",  "process/mem", "debug/sleep_time",
 						  "nodes/log", "nodes/disk",  "/dev/mem",
 						  "/dev/kmsg", "/proc/kcore", "/proc/kpageflags" };
 	static const char *const unwritable[] = { "/proc/sys/kernel/core_pattern",

@@ -35,6 +35,13 @@ static const struct test_case cases[] = {
 	{ KILLED(killing_the_tracer_ends_every_process,
 		 "--mechanism seccomp-ptrace --filter base-mpk",
 		 "$(sed -n s/^TracerPid:.//p /proc/self/status)") },
+	{ SCRIPT(killing_jenny_run_frees_no_child,
+		 "mkdir in tmp; export TMPDIR=$PWD/tmp; mkfifo in/go; echo secret >outside\n"
+		 "coproc $JENNY run --rw in sh -c '(echo; read go <in/go\n"
+		 "for i in $(seq 50); do cat outside; done; echo done) 2>/dev/null & wait'\n"
+		 "exec 9<&$COPROC; read -u 9; kill -KILL $COPROC_PID; wait; echo >in/go\n"
+		 "test \"$(cat <&9)\" = done"),
+	  .flags = GUARD },
 };
 
 TEST_MAIN(cases)

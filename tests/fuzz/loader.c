@@ -18,14 +18,14 @@ static void check_reserved(unsigned long start, unsigned long size)
 	assert(start >= reserved_start && start <= reserved_end && size <= reserved_end - start);
 }
 
-void lock(struct lock *which)
+void lock(struct lock *lock)
 {
-	assert(!which->state++);
+	assert(!lock->state++);
 }
 
-void unlock(struct lock *which)
+void unlock(struct lock *lock)
 {
-	assert(which->state--);
+	assert(lock->state--);
 }
 
 const char *elf_read(int fd, struct elf *elf)

@@ -144,9 +144,8 @@ static void one_call(typeof(&bare_syscall6) call, bool top, pid_t self)
 	    nr == NR_pkey_mprotect || nr == NR_shmat)
 		for (size_t page = 0; page < ARENA; page += PAGE)
 			mend_page(call, (long)(arena + page / sizeof(long)));
-	if (top && result >= 0 &&
-	    (nr == NR_rt_sigaction || nr == NR_rt_sigprocmask || nr == NR_setitimer ||
-	     nr == NR_alarm))
+	if (top && (nr == NR_rt_sigaction || nr == NR_rt_sigprocmask || nr == NR_setitimer ||
+		    nr == NR_alarm))
 		start_ticks();
 }
 
@@ -179,12 +178,11 @@ static _Noreturn void run_batch(unsigned int seed, int log)
 	_exit(0);
 }
 
-/* With a mask of its own the call can shut out the ticks, and a signal can stop the process. */
+/* With a mask of its own the call can shut out the ticks. */
 static bool may_stall(long nr)
 {
 	return nr == NR_ppoll || nr == NR_pselect6 || nr == NR_rt_sigsuspend ||
-	       nr == NR_epoll_pwait || nr == NR_epoll_pwait2 || nr == NR_rt_sigtimedwait ||
-	       (syscall_find(nr)->flags & SYSCALL_SIGNALS);
+	       nr == NR_epoll_pwait || nr == NR_epoll_pwait2 || nr == NR_rt_sigtimedwait;
 }
 
 static bool hangs(pid_t child)
@@ -195,6 +193,9 @@ static bool hangs(pid_t child)
 	while (!poll(&end, 1, 50) && idle < (may_stall(progress->nr) ? 5 : 400)) {
 		idle = calls == progress->calls ? idle + 1 : 0;
 		calls = progress->calls;
+		/* A timer or a child's exit may have been given a signal that stops it. */
+		if (idle)
+			kill(child, SIGCONT);
 	}
 	close(end.fd);
 	return !end.revents && !may_stall(progress->nr);

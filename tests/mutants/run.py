@@ -15,6 +15,7 @@ from typing import NamedTuple
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 SOURCES = ("Makefile", "bench", "cli", "examples", "filters", "include", "kmod", "lib", "scripts")
+MAKE = ("make", "-s", "WARNINGS=-w", "CFLAGS=-O2", "LDFLAGS=-s", "build/libjenny.so")
 # Copying every fixture for each case would take most of the time.
 FIXTURES = ("libcode.so", "report-static")
 
@@ -23,6 +24,7 @@ class Mutant(NamedTuple):
     file: str
     program: str
     case: str
+    users: list[str]
     old: str
     new: str
 
@@ -32,8 +34,9 @@ def read_table(words: list[str]) -> list[Mutant]:
     for line in (HERE / "table.txt").read_text().splitlines():
         if " ;; " in line:
             names, old, new = line.replace("\\n", "\n").split(" ;; ")
-            program, case = names.split()
-            mutants.append(Mutant(file, f"test_{program}", case, old, new))
+            program, case, *root = names.split()
+            users = [] if root else ["--one-user"]
+            mutants.append(Mutant(file, f"test_{program}", case, users, old, new))
         elif line and not line.startswith("#"):
             file = line
     return [m for m in mutants if not words or any(w in m.case or w in m.file for w in words)]
@@ -48,22 +51,23 @@ def build_all(build: Path, scratch: Path, mutants: list[Mutant]) -> None:
     (tree / "build").mkdir(parents=True)
     (layout / "tests/fixtures").mkdir(parents=True)
     subprocess.run(["cp", "-a", *SOURCES, "tests", tree], cwd=ROOT, check=True)
-    subprocess.run(["cp", "-a", "monitor", "api", "generated", tree / "build"], cwd=build, check=True)
+    for name in ("monitor", "api", "generated"):
+        shutil.copytree(build / name, tree / "build" / name)
     for name in {m.program for m in mutants} | {f"fixtures/{name}" for name in FIXTURES}:
         shutil.copy(build / "tests" / name, layout / "tests" / name)
     shutil.copy(build / "libjenny.so", scratch / "sound.so")
     for number, mutant in enumerate(mutants):
         sound = (tree / mutant.file).read_text()
         (tree / mutant.file).write_text(sound.replace(mutant.old, mutant.new))
-        subprocess.run(["make", "-s", "WARNINGS=-w", "CFLAGS=-O2", "LDFLAGS=-s", "build/libjenny.so"],
-                       cwd=tree, check=True)
+        subprocess.run(MAKE, cwd=tree, check=True)
         (tree / "build/libjenny.so").rename(scratch / f"{number}.so")
         (tree / mutant.file).write_text(sound)
 
 
 def run_case(scratch: Path, library: str, mutant: Mutant, seconds: float) -> str:
     shutil.copy(scratch / library, scratch / "layout/libjenny.so")
-    command = [str(scratch / "layout/tests" / mutant.program), "--confined", "--one-user", mutant.case]
+    program = str(scratch / "layout/tests" / mutant.program)
+    command = [program, "--confined", *mutant.users, mutant.case]
     with tempfile.TemporaryFile() as log:
         try:
             subprocess.run(command, stdout=log, stderr=log, timeout=seconds, check=False)
@@ -80,10 +84,11 @@ def judge_all(scratch: Path, mutants: list[Mutant]) -> int:
     sound: dict[str, tuple[str, float]] = {}
     caught = 0
     for number, mutant in enumerate(mutants):
-        if mutant.case not in sound:
+        key = " ".join([mutant.case, *mutant.users])
+        if key not in sound:
             start = time.monotonic()
-            sound[mutant.case] = run_case(scratch, "sound.so", mutant, 900), time.monotonic() - start
-        outcome, seconds = sound[mutant.case]
+            sound[key] = run_case(scratch, "sound.so", mutant, 900), time.monotonic() - start
+        outcome, seconds = sound[key]
         if outcome != "passes":
             print(f"BROKEN    {mutant.case} {outcome} with every guard in place", flush=True)
             continue
