@@ -15,7 +15,7 @@
 /* The loop's processes all hold the pipe, so cat ends only when the last one is gone. */
 #define KILLED(title, options, victim)                                                             \
 	SCRIPT(title,                                                                              \
-	       "for pause in 0 0.01 0.02 0.05 0.1; do\n"                                           \
+	       "export TMPDIR=$PWD; for pause in 0 0.01 0.02 0.05 0.1; do\n"                       \
 	       "coproc $JENNY run " options " sh -c 'echo " victim "\n"                            \
 	       "for i in 1 2 3; do while :; do cat /etc/passwd >/dev/null; done & done; wait'\n"   \
 	       "exec 9<&$COPROC; read -u 9 victim; test $victim -gt 1; sleep $pause\n"             \
@@ -34,6 +34,8 @@ static const struct test_case cases[] = {
 	{ STRESSORS(stress_ng_sockets, "sock udp sockpair sockfd epoll") },
 	{ KILLED(killing_the_tracer_ends_every_process,
 		 "--mechanism seccomp-ptrace --filter base-mpk",
+		 "$(sed -n s/^TracerPid:.//p /proc/self/status)") },
+	{ KILLED(killing_the_supervisor_ends_every_process, "--mechanism seccomp-user",
 		 "$(sed -n s/^TracerPid:.//p /proc/self/status)") },
 	{ SCRIPT(killing_jenny_run_frees_no_child,
 		 "mkdir in tmp; export TMPDIR=$PWD/tmp; mkfifo in/go; echo secret >outside\n"

@@ -72,7 +72,7 @@ def run_case(scratch: Path, library: str, mutant: Mutant, seconds: float) -> str
         try:
             subprocess.run(command, stdout=log, stderr=log, timeout=seconds, check=False)
         except subprocess.TimeoutExpired:
-            return "hangs"
+            return "runs out of time"
         log.seek(0)
         output = log.read()
     if b"[  FAILED  ]" in output:
@@ -92,8 +92,8 @@ def judge_all(scratch: Path, mutants: list[Mutant]) -> int:
         if outcome != "passes":
             print(f"BROKEN    {mutant.case} {outcome} with every guard in place", flush=True)
             continue
-        outcome = run_case(scratch, f"{number}.so", mutant, 20 + 5 * seconds)
-        noticed = outcome in ("fails", "hangs")
+        outcome = run_case(scratch, f"{number}.so", mutant, 60 + 20 * seconds)
+        noticed = outcome == "fails"
         caught += noticed
         print(f"{'caught  ' if noticed else 'SURVIVED'}  {mutant.case} {outcome} "
               f"without {mutant.old!r:.60} in {mutant.file}", flush=True)
