@@ -1,6 +1,7 @@
 /* The jail's rules on sockets, other processes and IPC. Every peer is the case's own. */
 #include <arpa/inet.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/pidfd.h>
 #include <sys/resource.h>
 #include <sys/sem.h>
@@ -109,6 +110,48 @@ static void only_listed_clients_are_accepted(void)
 	CHECK_EQ(from.sin_addr.s_addr, inet_addr(LISTED));
 }
 
+static bool datagram_arrives(const char *host, int server, struct sockaddr_in to)
+{
+	struct sockaddr_in from, marker;
+	char byte = 0;
+
+	CHECK_EQ(sendto(serve(SOCK_DGRAM, host, &from), "x", 1, 0, TO(to)), 1);
+	CHECK_EQ(sendto(serve(SOCK_DGRAM, LISTED, &marker), "m", 1, 0, TO(to)), 1);
+	CHECK(has_input(server, 5000) && read(server, &byte, 1) == 1);
+	if (byte == 'm')
+		return false;
+	CHECK(has_input(server, 5000) && read(server, &byte, 1) == 1);
+	return true;
+}
+
+static void only_listed_senders_are_heard(void)
+{
+	struct sockaddr_in listed;
+	int server = serve(SOCK_DGRAM, LISTED, &listed), zero = 0;
+
+	CHECK_EQ(fcntl(server, F_GETFD), 0);
+	CHECK_ERRNO(setsockopt(server, SOL_SOCKET, SO_DETACH_FILTER, &zero, sizeof(zero)), EPERM);
+	CHECK(!datagram_arrives(UNLISTED, server, listed));
+	CHECK(datagram_arrives("127.0.9.5", server, listed));
+	CHECK(!datagram_arrives("127.0.9.8", server, listed));
+	CHECK(!datagram_arrives("127.0.10.1", server, listed));
+	CHECK(datagram_arrives("127.0.7.2", server, listed));
+}
+
+static void a_socket_gains_no_right_by_another_name(void)
+{
+	struct sockaddr_un address = { AF_UNIX, "rw/in/socket" };
+	int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+
+	CHECK(!bind(fd, TO(address)) && !listen(fd, 1));
+	CHECK_ERRNO(connect(socket(AF_UNIX, SOCK_STREAM, 0), TO(address)), EACCES);
+	CHECK_ERRNO(link("rw/in/socket", "/tmp/socket"), EXDEV);
+	CHECK_ERRNO(rename("rw/in/socket", "/tmp/socket"), EXDEV);
+	CHECK_ERRNO(rename("rw/in", "/tmp/in"), EXDEV);
+	put_file("/tmp/file", "f");
+	CHECK(!rename("/tmp/file", "rw/file"));
+}
+
 static void other_sockets_and_routes_are_refused(void)
 {
 	int fd = socket(AF_INET, SOCK_DGRAM, 0), pair[2];
@@ -169,6 +212,46 @@ static void signals_stay_inside(void)
 	CHECK_ERRNO(setrlimit(RLIMIT_CPU, &(struct rlimit){ 50, 60 }), EPERM);
 }
 
+static void no_outside_group_is_joined(void)
+{
+	pid_t outside = (pid_t)number_in("JENNY_TEST_PID"), first = getpgrp();
+	int master = posix_openpt(O_RDWR | O_NOCTTY);
+
+	CHECK_ERRNO(setpgid(0, outside), EPERM);
+	CHECK_ERRNO(tcsetpgrp(master, outside), EPERM);
+	CHECK(!setpgid(0, 0) && !kill(0, 0) && !setpgid(0, first));
+}
+
+static void a_job_outlives_its_leader(void)
+{
+	pid_t members[2];
+
+	for (size_t i = 0; i < COUNT(members); i++) {
+		members[i] = fork();
+		if (!members[i])
+			_exit(pause());
+		CHECK(!setpgid(members[i], members[0]));
+	}
+	CHECK(!kill(members[0], SIGKILL) && wait_for(members[0]) == -SIGKILL);
+	CHECK(!kill(-members[0], SIGKILL) && wait_for(members[1]) == -SIGKILL);
+}
+
+static void a_terminal_signals_no_outsider(void)
+{
+	int master = posix_openpt(O_RDWR | O_NOCTTY), on = 1;
+
+	CHECK_ERRNO(fcntl(master, F_SETFL, O_ASYNC), EPERM);
+	CHECK_ERRNO(ioctl(master, FIOASYNC, &on), EPERM);
+	CHECK(!fcntl(socket(AF_UNIX, SOCK_STREAM, 0), F_SETFL, O_ASYNC));
+}
+
+static void the_first_group_is_outside(void)
+{
+	CHECK_EQ(getpgrp(), getpid());
+	CHECK_ERRNO(kill(0, 0), EPERM);
+	CHECK_ERRNO(kill(-getpid(), 0), EPERM);
+}
+
 static void ipc_stays_inside(void)
 {
 	int own = shmget(IPC_PRIVATE, PAGE, 0600), outside = (int)number_in("JENNY_TEST_ID");
@@ -184,11 +267,22 @@ static const struct test_case cases[] = {
 	JAILED(udp_reaches_only_listed_addresses, LOOPBACK),
 	JAILED(a_datagram_can_be_answered, LOOPBACK),
 	JAILED(only_listed_clients_are_accepted, LOOPBACK "--accept '" LISTED ":*'"),
+	JAILED(only_listed_senders_are_heard,
+	       LOOPBACK "--accept '127.0.9.0/29:*' --accept 127.0.10.1:1"),
+	JAILED(a_socket_gains_no_right_by_another_name, "mkdir -p rw/in; inside --rw rw"),
 	JAILED(other_sockets_and_routes_are_refused, "inside"),
 	JAILED(unix_sockets_go_by_path,
 	       "mkdir ro; perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new(Local => q(ro/socket))'\n"
 	       "inside --ro ro"),
 	JAILED(signals_stay_inside, "sleep 60 & JENNY_TEST_PID=$! inside; kill $!"),
+	JAILED(no_outside_group_is_joined,
+	       "set -m; sleep 60 & set +m; trap \"kill $!\" EXIT; JENNY_TEST_PID=$! inside"),
+	JAILED(a_job_outlives_its_leader, "inside"),
+	{ FILTERED(a_terminal_signals_no_outsider, "inside") },
+	{ FILTERED(
+		the_first_group_is_outside,
+		"echo 'env = JENNY_TEST_*' >p.ini; set -m\n"
+		"LD_PRELOAD=${JENNY%/*}/libjenny.so FILTER=p.ini $SELF --case $CASE & wait $!") },
 	JAILED(ipc_stays_inside, "export JENNY_TEST_ID=$(ipcmk -M 4096 | tr -dc 0-9)\n"
 				 "trap 'ipcrm -m $JENNY_TEST_ID' EXIT; inside"),
 };

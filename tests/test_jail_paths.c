@@ -2,6 +2,7 @@
 #include <linux/openat2.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/xattr.h>
 #include <termios.h>
 
@@ -197,6 +198,45 @@ static void a_stat_keeps_locks_and_numbers(void)
 	CHECK_EQ(open("rw/away/../file", O_RDONLY) + dup(0), 3);
 }
 
+/* Waits until the script has changed the files. */
+static void let_outsider_act(void)
+{
+	put_file("rw/asked", "");
+	CHECK_EQ(first_byte("rw/done"), 'd');
+}
+
+#define OUTSIDER(action)                                                                           \
+	"mkdir rw; mkfifo rw/asked rw/done; (cat rw/asked; " action "; echo d >rw/done) &\n"
+
+static void a_file_that_is_replaced_outside_keeps_its_rule(void)
+{
+	int old = open("rw/kept", O_RDONLY);
+
+	CHECK_EQ(first_byte("etc/file"), '1');
+	let_outsider_act();
+	CHECK_EQ(first_byte("etc/file"), '2');
+	CHECK_EQ(first_byte("later/on/file"), '3');
+	CHECK_EQ(first_byte("etc/other"), -ENOENT);
+	CHECK_ERRNO(open(link_to(old, ""), O_WRONLY), EACCES);
+	CHECK_ERRNO(fchmod(old, 0777), EACCES);
+}
+
+static void no_link_of_another_process_is_followed(void)
+{
+	char path[64];
+
+	CHECK(snprintf(path, sizeof(path), "/proc/%d/cwd/ro/file", getppid()) > 0);
+	CHECK_EQ(first_byte(path), -ENOENT);
+}
+
+static void nothing_is_opened_unlogged(void)
+{
+	CHECK(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 4, 4 }));
+	CHECK_ERRNO(open("rw/fresh", O_CREAT | O_EXCL | O_WRONLY, 0600), EMFILE);
+	CHECK_ERRNO(unlink("rw/file"), EMFILE);
+	CHECK_ERRNO(open("rw/.env", O_RDONLY), EMFILE);
+}
+
 static void a_new_terminal_has_a_name(void)
 {
 	int master = posix_openpt(O_RDWR | O_NOCTTY);
@@ -307,6 +347,12 @@ static const struct test_case cases[] = {
 	JAILED(a_stat_keeps_locks_and_numbers, TREES),
 	{ JAILED_AS("landlock_stands_behind_the_filter", start_script,
 		    landlock_stands_behind_the_filter, TREES "--mechanism libc-indirect") },
+	JAILED(a_file_that_is_replaced_outside_keeps_its_rule,
+	       OUTSIDER(
+		       "echo 2 >new; mv new etc/file; mkdir later/on; echo 3 >later/on/file; rm rw/kept") "mkdir etc later; echo 1 | tee etc/file etc/other >rw/kept\n"
+													  "inside --rw rw --ro rw/kept --ro etc/file --ro-try later/on/file"),
+	JAILED(no_link_of_another_process_is_followed, TREES),
+	JAILED(nothing_is_opened_unlogged, TREES "--log log"),
 	JAILED(a_new_terminal_has_a_name, "inside"),
 	JAILED(random_calls_end_as_they_do_natively,
 	       "top=$PWD; mkdir -p {1,2}/x/x/x/x/x; cd 1/x/x/x/x/x; natively >$top/native\n"

@@ -157,6 +157,7 @@ static void stamp(struct policy *policy)
 {
 	sys(getrandom, &policy->stamp, sizeof(policy->stamp), 0);
 	policy->stamp &= ~STAMP_SCOPED;
+	policy->first_group = (int)sys(getpgid, 0);
 }
 
 /* Landlock binds one thread and those that it starts, so it needs the only one. */

@@ -378,10 +378,10 @@ static long act_on_entry(struct walk *walk, void *data)
 	return result;
 }
 
-/* A file must not gain a right by another name. */
+/* A file must not gain a right by another name. Any name may be a socket's by now. */
 static bool gains(const struct walk *from, const struct walk *to)
 {
-	return to->place.rights & ~from->place.rights & (RIGHT_READ | RIGHT_WRITE);
+	return to->place.rights & ~from->place.rights & (RIGHT_READ | RIGHT_WRITE | RIGHT_CONNECT);
 }
 
 static long act_link(struct walk *walks, void *data)

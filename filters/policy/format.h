@@ -43,6 +43,8 @@ struct policy {
 	u32 semaphore; /* 1 + the id of a System V semaphore of which each new process takes 1 */
 	u32 otherwise; /* the step for calls that have none, under either form; 0 allows them */
 	u32 stamp; /* the filter's own */
+	int first_group; /* the filter's own: the process group at binding, which has outsiders */
+	u32 unused;
 	struct policy_table strings; /* char */
 	struct policy_table nodes; /* struct policy_node; the three roots at least */
 	struct policy_table slots; /* u32; a power of two, and more than there are nodes */

@@ -93,11 +93,14 @@ bool processes_own_object(int kind, int id);
 /* Each new process must run this by itself. */
 void processes_count_new(const struct query *query);
 
-/* Tells whoever listens to jail @level; fills in who called what. */
-void report_send(const struct query *query, int level, const struct policy_report *report,
+/*
+ * Tells whoever listens to jail @level; fills in who called what. If a log misses the report,
+ * it returns an errno, and the call must fail with that whatever was decided.
+ */
+long report_send(const struct query *query, int level, const struct policy_report *report,
 		 const char *text);
 
-/* Reports @phrase to each jail whose policy has @flag, and returns -@error. */
+/* Reports @phrase to each jail whose policy has @flag, and returns -@error or a log's. */
 long report_refusal(const struct query *query, u32 flag, int error, const char *phrase);
 
 /*

@@ -61,26 +61,40 @@ static void allow_path(const struct wall *wall, const char *path, u64 access)
 	sys(close, fd);
 }
 
-/* Rules cling to files. What may be made or replaced needs one on a directory above it. */
-static void allow_host(const struct wall *wall, char *host, u8 rights, bool is_tree)
+static u32 mode_of(const char *path)
 {
 	struct stat file;
-	char *slash;
 
-	while ((rights & RIGHT_CHANGE) && host[1] && (slash = strrchr(host, '/')) &&
-	       (!is_tree || sys(stat, host, &file) || !S_ISDIR(file.st_mode))) {
+	return sys(stat, path, &file) ? 0 : file.st_mode;
+}
+
+/* Leaves the nearest directory above @host that exists. */
+static void cut_to_directory(char *host)
+{
+	do {
+		char *slash = strrchr(host, '/');
+
 		slash[slash == host] = '\0';
-		is_tree = true;
-	}
+	} while (host[1] && !S_ISDIR(mode_of(host)));
+}
+
+/* Rules cling to files. What anybody may make or replace needs one on a directory above it. */
+static void allow_host(const struct wall *wall, char *host, u8 rights, bool is_tree)
+{
+	u64 access = access_of(rights);
+	u32 mode;
+
 	if (path_beneath(host, "/proc"))
 		host[strlen("/proc")] = '\0';
 	/* The other end of a new terminal is opened by an ioctl. */
 	if (!strcmp(host, "/dev/ptmx") || !strcmp(host, "/dev/pts/ptmx"))
-		allow_path(wall, "/dev/pts", access_of(rights));
-	if (!is_tree && !sys(stat, host, &file) && S_ISDIR(file.st_mode))
-		allow_path(wall, host, access_of(rights) & LANDLOCK_ACCESS_FS_READ_DIR);
-	else
-		allow_path(wall, host, access_of(rights));
+		allow_path(wall, "/dev/pts", access);
+	mode = mode_of(host);
+	if ((rights & RIGHT_CHANGE) ? !is_tree || !S_ISDIR(mode) : !mode || S_ISREG(mode))
+		cut_to_directory(host);
+	else if (!is_tree && S_ISDIR(mode))
+		access &= LANDLOCK_ACCESS_FS_READ_DIR;
+	allow_path(wall, host, S_ISREG(mode) ? access & ~LANDLOCK_ACCESS_FS_READ_DIR : access);
 }
 
 static bool node_path(const struct jail *jail, u32 i, char *path)

@@ -235,9 +235,8 @@ void match_path(const struct jail *jail, const struct call *call, const char *ho
 
 bool match_alike(const struct match *a, const struct match *b)
 {
-	return !((a->inherited ^ b->inherited) & RIGHTS_RW & ~RIGHT_EXECUTE) &&
-	       a->node == b->node && a->count == b->count &&
-	       !memcmp(a->globs, b->globs, a->count * sizeof(*a->globs));
+	return !((a->inherited ^ b->inherited) & ~RIGHT_EXECUTE) && a->node == b->node &&
+	       a->count == b->count && !memcmp(a->globs, b->globs, a->count * sizeof(*a->globs));
 }
 
 bool match_set(const struct jail *jail, u32 root, const char *path)

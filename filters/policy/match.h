@@ -42,7 +42,7 @@ const char *path_in_own_proc(const struct call *call, const char *path);
 void match_path(const struct jail *jail, const struct call *call, const char *host,
 		struct match *match);
 
-/* Whether all paths below the two have the same rights to contents and names. */
+/* Whether all paths below the two have the same rights to contents, names and sockets. */
 bool match_alike(const struct match *a, const struct match *b);
 
 /* Whether @path has any right in the tree of @root. */

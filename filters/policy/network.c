@@ -6,11 +6,13 @@
 #include <sys/un.h>
 
 #include "filters/policy/caller.h"
+#include "filters/policy/screen.h"
 #include "filters/policy/walk.h"
 #include "monitor/fd.h"
 #include "syscall/args.h"
 
 #define FIREWALL_OPTIONS 64 /* and up, for IPv4; this and the next for IPv6 */
+#define FLOW_LABELS 32 /* IPV6_FLOWLABEL_MGR: a label can carry a routing header */
 #define OUT_OF_THE_WAY 48 /* above the numbers that programs choose for themselves */
 #define PATH_START offsetof(struct sockaddr_un, sun_path)
 
@@ -183,11 +185,14 @@ static long require(const struct job *job, u8 use, const struct endpoint *end)
 	memcpy(report.address, end->address, sizeof(report.address));
 	for (int level = 0; level < job->query->count; level++) {
 		const struct jail *jail = job->query->jails[level];
+		long lost;
 
 		if (!(jail->policy->flags & POLICY_NETWORK))
 			continue;
 		report.flags = allows(jail, &job->call, use, *end) ? 0 : REPORT_DENIED;
-		report_send(job->query, level, &report, "");
+		lost = report_send(job->query, level, &report, "");
+		if (lost)
+			return lost;
 		if (report.flags && !(jail->policy->flags & POLICY_LEARN))
 			return deny(&job->call, EACCES, "the policy does not list the address");
 	}
@@ -230,8 +235,8 @@ static bool is_route(int level, int option)
 {
 	if (level == IPPROTO_IP)
 		return option == IP_OPTIONS || option == IP_RETOPTS;
-	return level == IPPROTO_IPV6 &&
-	       (option == IPV6_RTHDR || option == IPV6_2292RTHDR || option == IPV6_2292PKTOPTIONS);
+	return level == IPPROTO_IPV6 && (option == IPV6_RTHDR || option == IPV6_2292RTHDR ||
+					 option == IPV6_2292PKTOPTIONS || option == FLOW_LABELS);
 }
 
 static bool carries_route(const struct msghdr *header)
@@ -541,6 +546,24 @@ static long receive(struct call *call)
 	return result;
 }
 
+/* The program gets the socket only when the kernel screens its datagrams. */
+static long create_screened(const struct query *query)
+{
+	struct call call = *query->call;
+	long fd, error;
+
+	call.arg[1] |= SOCK_CLOEXEC;
+	fd = fd_hold(caller_act(&call));
+	if (fd < 0)
+		return fd;
+	error = screen_attach(query, (int)fd);
+	if (!error)
+		return caller_give(&call, (int)fd, query->call->arg[1] & SOCK_CLOEXEC);
+	fd_release((int)fd);
+	return report_refusal(query, POLICY_NETWORK, ENOBUFS,
+			      "a UDP socket, under more accept and connect rules than it can hold");
+}
+
 static long create(const struct query *query)
 {
 	struct call *call = query->call;
@@ -555,9 +578,11 @@ static long create(const struct query *query)
 	if (family != AF_INET && family != AF_INET6)
 		return report_refusal(query, POLICY_NETWORK, EAFNOSUPPORT,
 				      "a socket that is neither IP nor Unix");
-	if ((type == SOCK_STREAM && (!protocol || protocol == IPPROTO_TCP)) ||
-	    (type == SOCK_DGRAM && (!protocol || protocol == IPPROTO_UDP)))
+	if (type == SOCK_STREAM && (!protocol || protocol == IPPROTO_TCP))
 		return caller_continue(call);
+	if (type == SOCK_DGRAM && (!protocol || protocol == IPPROTO_UDP))
+		return call->nr == NR_socket && screen_is_needed(query) ? create_screened(query) :
+									  caller_continue(call);
 	return report_refusal(query, POLICY_NETWORK, EPROTONOSUPPORT,
 			      "an IP socket that is neither TCP nor UDP");
 }
@@ -569,6 +594,9 @@ static long set_option(const struct query *query)
 	if (is_route(level, option) || (level == IPPROTO_IP && option >= FIREWALL_OPTIONS) ||
 	    (level == IPPROTO_IPV6 && (option & ~1) == FIREWALL_OPTIONS))
 		return refuse_route(query);
+	if (level == SOL_SOCKET && screen_has_option(option) && screen_is_needed(query))
+		return report_refusal(query, POLICY_NETWORK, EPERM,
+				      "a change of a socket's filter");
 	return caller_continue(query->call);
 }
 

@@ -101,6 +101,28 @@ static u8 open_rights(int fd)
 	       (mode == O_WRONLY || mode == O_RDWR ? RIGHT_WRITE : 0);
 }
 
+/* The kernel marks the name of a file that was removed or replaced. The old rules still hold. */
+static long judge_last_name(const struct query *query, struct place *place)
+{
+	static const char mark[] = " (deleted)";
+	size_t length = strlen(place->shown);
+	char *end = place->shown + length - min(length, strlen(mark));
+	u8 rights = RIGHTS_ALL, granted = RIGHTS_ALL;
+	long error = 0;
+
+	if (!strcmp(end, mark) && end[-1] != '/') {
+		*end = '\0';
+		error = place_judge(query, place);
+		*end = *mark;
+		rights = place->rights;
+		granted = place->granted;
+	}
+	error = error ?: place_judge(query, place);
+	place->rights &= rights;
+	place->granted &= granted;
+	return error;
+}
+
 long place_judge_descriptor(const struct query *query, struct place *place, int fd)
 {
 	long length = local_name(fd, place->host);
@@ -118,7 +140,7 @@ long place_judge_descriptor(const struct query *query, struct place *place, int 
 	    (starts_with(place->host, "/memfd:") && !sys(fstat, fd, &file) && !file.st_nlink))
 		place->rights = place->granted =
 			query->flags & POLICY_PATHS ? RIGHT_CHANGE : RIGHTS_RW;
-	else if (!place_show(query, place->shown) || place_judge(query, place))
+	else if (!place_show(query, place->shown) || judge_last_name(query, place))
 		place->rights = place->granted = 0;
 	place->rights |= rights;
 	place->granted |= rights;
@@ -126,20 +148,21 @@ long place_judge_descriptor(const struct query *query, struct place *place, int 
 	return 0;
 }
 
-void place_report(const struct query *query, const struct place *place, u8 rights, u8 flags)
+long place_report(const struct query *query, const struct place *place, u8 rights, u8 flags)
 {
 	struct mapping mapping = { 0 };
 	char path[PATH_MAX];
 	struct match match;
+	long error = 0;
 
 	if (path_copy(path, place->shown)[0] != '/')
-		return;
-	for (int level = 0; level < query->count && !mapping.text; level++) {
+		return 0;
+	for (int level = 0; level < query->count && !mapping.text && !error; level++) {
 		struct policy_report report = { .detail = rights, .flags = flags };
 		const char *own;
 
 		if (pass(query, level, path, &mapping, &match))
-			return;
+			return 0;
 		report.subject = match.denied ? SUBJECT_GLOB : SUBJECT_PATH;
 		if (rights & ~match.rights & ~place->granted)
 			report.flags |= REPORT_DENIED;
@@ -148,11 +171,12 @@ void place_report(const struct query *query, const struct place *place, u8 right
 			char name[PATH_MAX] = "/proc/self";
 
 			path_copy(name + strlen(name), own);
-			report_send(query, level, &report, name);
+			error = report_send(query, level, &report, name);
 		} else {
-			report_send(query, level, &report, path);
+			error = report_send(query, level, &report, path);
 		}
 	}
+	return error;
 }
 
 bool place_alike(const struct query *query, const struct place *a, const struct place *b)

@@ -24,8 +24,8 @@ long place_judge(const struct query *query, struct place *place);
 /* The same for the file behind local descriptor @fd, with what that is open for. */
 long place_judge_descriptor(const struct query *query, struct place *place, int fd);
 
-/* Tells each jail that wants to know. @flags are those of a report. */
-void place_report(const struct query *query, const struct place *place, u8 rights, u8 flags);
+/* Tells each jail that wants to know. @flags and the result are those of a report. */
+long place_report(const struct query *query, const struct place *place, u8 rights, u8 flags);
 
 /* Whether a directory can move between the two, and no rule starts or stops to apply in it. */
 bool place_alike(const struct query *query, const struct place *a, const struct place *b);

@@ -12,6 +12,7 @@
 #include "syscall/args.h"
 
 #define ANCESTORS_MAX 256
+#define TEXT_SIZE 1024
 #define IOPRIO_OF_PROCESS 1
 #define SET_SOCKET_OWNER 0x8901
 
@@ -50,6 +51,7 @@ void processes_watch(struct jail *jail)
 		NR_rt_tgsigqueueinfo,
 		NR_tgkill,
 		NR_pidfd_send_signal,
+		NR_setpgid,
 		NR_fcntl,
 		NR_ioctl,
 	};
@@ -68,16 +70,24 @@ void processes_watch(struct jail *jail)
 			jail->watches[nr] |= WATCH_PROCESSES;
 }
 
+/* The start of a file, or "". */
+static void read_text(const char *path, char text[TEXT_SIZE])
+{
+	long fd = fd_hold(sys(open, path, O_RDONLY | O_CLOEXEC));
+
+	memset(text, 0, TEXT_SIZE);
+	if (fd < 0)
+		return;
+	sys(pread64, fd, text, TEXT_SIZE - 1, 0);
+	fd_release((int)fd);
+}
+
 /* A number from a file in /proc that has "@field:\t" lines, or 0. */
 static int read_field(const char *path, const char *field)
 {
-	long fd = fd_hold(sys(open, path, O_RDONLY | O_CLOEXEC));
-	char text[1024] = { 0 };
+	char text[TEXT_SIZE];
 
-	if (fd < 0)
-		return 0;
-	sys(pread64, fd, text, sizeof(text) - 1, 0);
-	fd_release((int)fd);
+	read_text(path, text);
 	for (const char *at = text; (at = strchr(at, '\n'));) {
 		if (starts_with(++at, field)) {
 			at += strlen(field);
@@ -110,20 +120,21 @@ static bool is_scoped(const struct query *query)
 	return innermost(query)->policy->stamp & STAMP_SCOPED;
 }
 
+static bool exists(int id)
+{
+	return sys(kill, id, 0) != -ESRCH;
+}
+
 /* Without Landlock it goes by descent, and an orphan is out of reach. */
 static bool is_inside(const struct query *query, int id)
 {
-	struct caller caller = caller_identify(query->call);
+	int own = caller_identify(query->call).pid;
 
-	if (id <= 0 || id == caller.pid || id == caller.tid)
-		return true;
 	if (is_scoped(query))
 		return caller_reaches(query->call, id);
-	if (sys(kill, id, 0) == -ESRCH)
-		return true;
 	id = read_status(id, "Tgid:\t");
 	for (int i = 0; id > 0 && i < ANCESTORS_MAX; i++, id = read_status(id, "PPid:\t"))
-		if (id == caller.pid || id == innermost(query)->first_pid)
+		if (id == own || id == innermost(query)->first_pid)
 			return true;
 	return false;
 }
@@ -134,33 +145,90 @@ static long refuse_outside(const struct query *query)
 			      "reaching a process outside the jail");
 }
 
+/* An id that is free now could be an outsider's when the call is made. */
 static long run_on(const struct query *query, int id)
 {
+	struct caller caller = caller_identify(query->call);
+
+	if (id <= 0 || id == caller.pid || id == caller.tid)
+		return caller_continue(query->call);
+	if (!exists(id))
+		return -ESRCH;
 	return is_inside(query, id) ? caller_continue(query->call) : refuse_outside(query);
 }
 
-/* Landlock picks a group's members one by one. Without it, the leader must be inside. */
+static bool has_child_in(const struct query *query, int group)
+{
+	struct caller caller = caller_identify(query->call);
+	char path[48], text[TEXT_SIZE];
+
+	format(path, sizeof(path), "/proc/%d/task/%d/children", caller.pid, caller.tid);
+	read_text(path, text);
+	for (const char *at = text; strchr(at, ' '); at++)
+		if (sys(getpgid, parse_number(&at, 10)) == group)
+			return true;
+	return false;
+}
+
+/* No process here can join an outsider's group, so one member speaks for all. */
+static long run_on_members(const struct query *query, int group)
+{
+	if (group <= 0 || group == innermost(query)->policy->first_group)
+		return refuse_outside(query);
+	if (exists(group))
+		return run_on(query, group);
+	if (!exists(-group))
+		return -ESRCH;
+	return has_child_in(query, group) ? caller_continue(query->call) : refuse_outside(query);
+}
+
+/* Landlock picks a group's members one by one. */
 static long run_on_group(const struct query *query, int group)
 {
-	if (is_scoped(query) || group <= 0)
+	return is_scoped(query) ? caller_continue(query->call) : run_on_members(query, group);
+}
+
+/* A terminal signals whole groups by itself, past Landlock. Shells go back to the first one. */
+static long run_towards_group(const struct query *query, int group)
+{
+	if (group <= 0 || group == innermost(query)->policy->first_group)
 		return caller_continue(query->call);
-	if (sys(kill, group, 0) != -ESRCH)
-		return run_on(query, group);
-	return sys(kill, -group, 0) == -ESRCH ? -ESRCH : refuse_outside(query);
+	return run_on_members(query, group);
 }
 
 static long run_on_owner(const struct query *query, int id)
 {
-	return id >= 0 ? run_on(query, id) : run_on_group(query, -(long)id);
+	return id >= 0 ? run_on(query, id) : run_on_group(query, (int)-(long)id);
 }
 
+/* The call names the group that was judged, as another thread may leave that. */
 static long run_kill(const struct query *query)
 {
-	int id = (int)query->call->arg[0];
+	struct call call = *query->call;
+	struct query named = query_make(&call, query->jails, query->count);
+	int id = (int)call.arg[0];
 
-	if (id == -1 && !is_scoped(query))
-		return refuse_outside(query);
-	return run_on_owner(query, id ?: (int)-sys(getpgid, caller_identify(query->call).pid));
+	if (is_scoped(query) || id > 0)
+		return run_on_owner(query, id);
+	id = id ?: (int)-sys(getpgid, caller_identify(&call).pid);
+	call.arg[0] = id;
+	return id < -1 ? run_on_owner(&named, id) : refuse_outside(query);
+}
+
+/* This would make the terminal's foreground group the descriptor's owner. */
+static long run_async(const struct query *query)
+{
+	struct call *call = query->call;
+	struct winsize size;
+	long result;
+	int local;
+
+	if ((int)call->arg[0] < 0 || caller_borrow(call, (int)call->arg[0], &local))
+		return -EBADF;
+	result = sys(ioctl, local, TIOCGWINSZ, &size) ? caller_continue(call) :
+							refuse_outside(query);
+	caller_return(local);
+	return result;
 }
 
 /* A directory in /proc would do as a pidfd too; it has no such line. */
@@ -183,24 +251,44 @@ static long run_on_pidfd(const struct query *query)
 }
 
 /* The signals for input and output go to a descriptor's owner. */
-static long run_control(const struct query *query)
+static long run_fcntl(const struct query *query)
 {
 	struct call *call = query->call;
-	bool is_fcntl = call->nr == NR_fcntl;
-	u32 command = call->arg[1];
 	const struct f_owner_ex *owner;
+	u32 command = call->arg[1];
 	long error;
 
-	if (is_fcntl && command == F_SETOWN)
+	if (command == F_SETOWN)
 		return run_on_owner(query, (int)call->arg[2]);
-	if (is_fcntl ? command != F_SETOWN_EX : command != SET_SOCKET_OWNER && command != SIOCSPGRP)
-		return files_run(query);
-	error = args_stabilize(call, 2, is_fcntl ? sizeof(*owner) : sizeof(int));
+	if (command == F_SETFL && (call->arg[2] & O_ASYNC) && !is_scoped(query))
+		return run_async(query);
+	if (command != F_SETOWN_EX)
+		return caller_continue(call);
+	error = args_stabilize(call, 2, sizeof(*owner));
+	if (error)
+		return error;
 	owner = (const struct f_owner_ex *)call->arg[2];
-	if (error || !is_fcntl)
-		return error ?: run_on_owner(query, *(const int *)call->arg[2]);
-	return owner->type == F_OWNER_PGRP ? run_on_group(query, owner->pid) :
-					     run_on(query, owner->pid);
+	return owner->type == F_OWNER_PGRP && owner->pid ? run_on_group(query, owner->pid) :
+							   run_on(query, owner->pid);
+}
+
+static long run_ioctl(const struct query *query)
+{
+	struct call *call = query->call;
+	u32 request = call->arg[1];
+	long error;
+	int value;
+
+	if (request != SET_SOCKET_OWNER && request != SIOCSPGRP && request != TIOCSPGRP &&
+	    (request != FIOASYNC || is_scoped(query)))
+		return files_run(query);
+	error = args_stabilize(call, 2, sizeof(value));
+	if (error)
+		return error;
+	value = *(const int *)call->arg[2];
+	if (request == FIOASYNC)
+		return value ? run_async(query) : caller_continue(call);
+	return request == TIOCSPGRP ? run_towards_group(query, value) : run_on_owner(query, value);
 }
 
 static long run_limit(const struct query *query, int id, int i)
@@ -376,9 +464,12 @@ long processes_run(const struct query *query)
 		return run_kill(query);
 	case NR_pidfd_send_signal:
 		return run_on_pidfd(query);
+	case NR_setpgid:
+		return run_towards_group(query, second);
 	case NR_fcntl:
+		return run_fcntl(query);
 	case NR_ioctl:
-		return run_control(query);
+		return run_ioctl(query);
 	default:
 		return object_arg(call->nr) ? use_object(query, object_arg(call->nr)) :
 					      run_on(query, first);

@@ -477,13 +477,14 @@ static void set_text(struct run *run, const struct policy_step *step)
 static void finish(struct run *run, const struct policy_step *step)
 {
 	struct policy_report report = { .subject = SUBJECT_STEP, .detail = step->op };
+	long lost;
 
 	report.flags = step->op == STEP_ALLOW ? 0 : REPORT_DENIED;
-	report_send(run->query, run->level, &report, run->jail->strings + step->origin);
-	if (step->op == STEP_SKIP)
-		end(run, safe_result((long)step->a.value));
-	else if (step->op == STEP_TERMINATE)
+	lost = report_send(run->query, run->level, &report, run->jail->strings + step->origin);
+	if (step->op == STEP_TERMINATE)
 		end(run, caller_terminate(&run->call));
+	else if (step->op == STEP_SKIP || (lost && !run->after))
+		end(run, lost ?: safe_result((long)step->a.value));
 }
 
 static void run_program(struct run *run, u32 i, bool old_form)

@@ -123,6 +123,16 @@ static bool is_in_proc(const struct walk *walk)
 	return starts_with(walk->place.host, "/proc/");
 }
 
+/* Following these would tell which files another process has open. */
+static bool is_hidden_process(const struct walk *walk)
+{
+	const char *name = walk->place.host + strlen("/proc/");
+
+	return is_in_proc(walk) && *name >= '0' && *name <= '9' &&
+	       !(walk->place.rights & RIGHT_LOOKUP) &&
+	       !path_in_own_proc(walk->query->call, walk->place.host);
+}
+
 /* The links of procfs hold host paths. @fd, if not negative, is the link itself. */
 long walk_read_link(struct walk *walk, int fd, char *text)
 {
@@ -168,7 +178,7 @@ static long follow(struct walk *walk, const char **rest, char room[2 * PATH_MAX]
 	char text[PATH_MAX];
 	int fd;
 
-	if (length || walk->place.denied || walk->place.mapping.text)
+	if (length || walk->place.denied || walk->place.mapping.text || is_hidden_process(walk))
 		return length;
 	fd = descriptor_at(walk);
 	if (fd >= 0 && (walk->resolve & ~RESOLVE_CACHED))
@@ -302,7 +312,7 @@ long walk_run(struct walk *walks, int count, long (*act)(struct walk *walks, voi
 		for (struct walk *walk = walks; walk < walks + count; walk++) {
 			walk->careful = tries;
 			walk->has_base = false;
-			walk->object = -1;
+			walk->object = walk->terminal = -1;
 			walk->links = 0;
 		}
 		result = attempt(walks, count, act, data);
@@ -310,6 +320,8 @@ long walk_run(struct walk *walks, int count, long (*act)(struct walk *walks, voi
 			walk_let_go(walk);
 			if (walk->object >= 0)
 				caller_return(walk->object);
+			if (walk->terminal >= 0)
+				caller_return(walk->terminal);
 			if (walk->links > LINKS_MAX)
 				tries = TRIES_MAX;
 		}
@@ -330,11 +342,10 @@ static bool is_end_of(int fd, const struct stat *terminal, unsigned long number)
 	return file.st_dev == terminal->st_dev && file.st_ino == terminal->st_ino;
 }
 
-/* Whoever holds either end of a pseudo-terminal may use its name too. */
-static bool is_own_terminal(const struct walk *walk)
+/* Whoever holds an end of a pseudo-terminal may use its name. The loan keeps that from reuse. */
+static bool is_own_terminal(struct walk *walk)
 {
 	const char *digits = path_beneath(walk->place.host, "/dev/pts");
-	bool found = false;
 	unsigned long number;
 	struct stat terminal;
 
@@ -343,13 +354,15 @@ static bool is_own_terminal(const struct walk *walk)
 	number = parse_number(&digits, 10);
 	if (*digits || sys(lstat, walk->place.host, &terminal))
 		return false;
-	for (int fd = 0, local; fd < TERMINAL_FDS && !found; fd++) {
+	for (int fd = 0, local; fd < TERMINAL_FDS && walk->terminal < 0; fd++) {
 		if (caller_borrow(walk->query->call, fd, &local))
 			continue;
-		found = is_end_of(local, &terminal, number);
-		caller_return(local);
+		if (is_end_of(local, &terminal, number))
+			walk->terminal = local;
+		else
+			caller_return(local);
 	}
-	return found;
+	return walk->terminal >= 0;
 }
 
 long walk_require(struct walk *walk, u8 rights, bool creates)
@@ -357,6 +370,7 @@ long walk_require(struct walk *walk, u8 rights, bool creates)
 	struct place *place = &walk->place;
 	u8 flags = walk->is_entry ? REPORT_ENTRY : 0;
 	struct stat file;
+	long error;
 
 	if (likely(!(rights & ~place->granted) && !(walk->query->flags & POLICY_LOG)))
 		return 0;
@@ -374,9 +388,9 @@ long walk_require(struct walk *walk, u8 rights, bool creates)
 	}
 	if (creates && (flags & REPORT_MISSING))
 		flags |= REPORT_ENTRY;
-	place_report(walk->query, place, rights, flags);
-	if (!(rights & ~place->rights))
-		return 0;
+	error = place_report(walk->query, place, rights, flags);
+	if (error || !(rights & ~place->rights))
+		return error;
 	if (creates || place->denied > 1)
 		return -EACCES;
 	if (!place->denied && !(place->rights & RIGHT_LOOKUP))

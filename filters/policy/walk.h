@@ -32,7 +32,7 @@ struct walk {
 
 	/* Private to walk.c. */
 	bool careful, has_base;
-	int base, links;
+	int base, terminal, links;
 	size_t length, floor, known;
 	char base_host[PATH_MAX];
 };

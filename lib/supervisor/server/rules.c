@@ -84,6 +84,7 @@ static long add_policy(struct rules *rules, const struct part *part, int pid)
 		return refuse(EPERM, "the policy counts processes with somebody else's semaphore");
 	sys(getrandom, &policy->stamp, sizeof(policy->stamp), 0);
 	policy->stamp |= STAMP_SCOPED;
+	policy->first_group = (int)sys(getpgid, pid);
 	jail = allocate(sizeof(*jail));
 	jail_init(jail, policy, pid);
 	jail->next = rules->set.jails;
