@@ -18,6 +18,9 @@ struct command {
 
 extern const struct command run_command, learn_command, scan_command, check_command;
 
+/* The arguments of main(). */
+extern char **command_line;
+
 /* getopt_long() up to the first operand. It handles --help, which is 'h', and mistakes. */
 int next_option(const struct command *command, int argc, char **argv, const struct option *options);
 

@@ -6,6 +6,8 @@
 static const struct command *const commands[] = { &run_command, &learn_command, &scan_command,
 						  &check_command };
 
+char **command_line;
+
 static void usage(FILE *to)
 {
 	fputs("Usage: jenny COMMAND [ARGUMENT...]\n"
@@ -40,6 +42,7 @@ int next_option(const struct command *command, int argc, char **argv, const stru
 
 int main(int argc, char **argv)
 {
+	command_line = argv;
 	if (argc < 2) {
 		usage(stderr);
 		return EXIT_JENNY;

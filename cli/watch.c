@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "cli/watch.h"
+#include "cli/witness.h"
 
 #define WAKE_MILLISECONDS 100
 
@@ -45,8 +46,7 @@ static int time_left(const struct watch *watch)
 	return time >= watch->deadline ? 0 : (int)min(watch->deadline - time, (u64)INT_MAX);
 }
 
-/* A child that does not outlive this process. */
-static pid_t fork_bound(void)
+pid_t fork_bound(void)
 {
 	pid_t parent = getpid(), child = fork();
 
@@ -117,12 +117,16 @@ static void stop_too(const struct watch *watch, int number)
 	waitpid(helper, NULL, 0);
 }
 
-/* The terminal signals the whole process group, so the child has those already. */
+/* What goes to the whole process group, as the terminal's signals do, the child has already. */
 static bool is_for_child(const struct watch *watch, const struct signalfd_siginfo *info)
 {
 	int number = (int)info->ssi_signo;
 	bool hangs_up = number == SIGHUP || number == SIGCONT;
+	bool to_group = (number != SIGCHLD || info->ssi_code <= SI_USER) &&
+			witness_saw(number, (int)info->ssi_pid);
 
+	if (to_group && getpgid(watch->child) == getpgrp())
+		return false;
 	if (info->ssi_code == SI_QUEUE)
 		return number != SIGCONT || info->ssi_int != getpid();
 	if (info->ssi_code <= SI_USER)
@@ -200,6 +204,8 @@ static pid_t start(struct watch *watch)
 	watch->child = watch->signals < 0 ? -1 : fork_bound();
 	if (!watch->child)
 		close(watch->signals);
+	else if (watch->child > 0)
+		witness_start();
 	return watch->child;
 }
 

@@ -27,6 +27,9 @@ pid_t watch_fork(struct watch *watch);
 /* Returns when the child has ended, and all that it left behind has been killed. */
 void watch_wait(struct watch *watch);
 
+/* As fork(), for a child that does not outlive this process. */
+pid_t fork_bound(void);
+
 _Noreturn void end_as(int status);
 
 /* Moves a new descriptor out of the three standard ones. Passes -1 through. */

@@ -129,7 +129,7 @@ slash it matches in every directory.
 
 *accept*
 	_CLIENT_:_PORT_, with the local port. With no such rule, every client is
-	served; with one, UDP answers need one too.
+	served; with one, UDP clients need one too.
 
 *host*
 	_NAME_=_ADDRESS_, in place of a lookup.

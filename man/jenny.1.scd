@@ -173,7 +173,8 @@ repeated.
 
 *--log* writes a line for each decision on a path, an address or a rule. The
 process that writes it is outside the jail; if it cannot write, it ends the
-jail.
+jail. A call whose decision cannot be sent there fails, with *EMFILE* if fewer
+than two descriptors are free.
 
 ```
 {"pid":812,"domain":0,"call":"openat","allowed":false,

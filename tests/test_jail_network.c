@@ -281,7 +281,7 @@ static const struct test_case cases[] = {
 	{ FILTERED(a_terminal_signals_no_outsider, "inside") },
 	{ FILTERED(
 		the_first_group_is_outside,
-		"echo 'env = JENNY_TEST_*' >p.ini; set -m\n"
+		"printf 'env = JENNY_TEST_*\\nro = %s' ${JENNY%/*} >p.ini; set -m\n"
 		"LD_PRELOAD=${JENNY%/*}/libjenny.so FILTER=p.ini $SELF --case $CASE & wait $!") },
 	JAILED(ipc_stays_inside, "export JENNY_TEST_ID=$(ipcmk -M 4096 | tr -dc 0-9)\n"
 				 "trap 'ipcrm -m $JENNY_TEST_ID' EXIT; inside"),

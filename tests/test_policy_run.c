@@ -37,6 +37,14 @@ static const struct test_case cases[] = {
 	       "coproc $JENNY run sh -c 'trap \"exit 9\" TERM; echo; sleep 9 & wait'\n"
 	       "read -u $COPROC; kill $COPROC_PID; wait $COPROC_PID"),
 	  .status = 9 },
+	{ JAIL(a_signal_to_the_group_arrives_once,
+	       "set -m; coproc $JENNY run python3 -ISuc 'import signal as s\n"
+	       "both = {s.SIGRTMIN, s.SIGRTMAX}; s.pthread_sigmask(s.SIG_BLOCK, both); print()\n"
+	       "while print(s.sigwait(both) == s.SIGRTMAX) or input(): pass'\n"
+	       "job=$COPROC_PID; exec 5<&$COPROC 6>&${COPROC[1]}; read -u 5\n"
+	       "send() { kill -$1 -- $2; read -u 5; is $REPLY $3; echo ${4-} >&6; }\n"
+	       "send RTMIN $job False more; send RTMIN -$job False more; send RTMAX $job True more\n"
+	       "send RTMIN $job False; wait $job") },
 	{ JAIL(the_parent_is_out_of_reach,
 	       "fails jail sh -c 'kill -USR1 $PPID'; said 'not permitted'") },
 	{ JAIL(also_through_its_group,

@@ -157,7 +157,8 @@ static long run_on(const struct query *query, int id)
 	return is_inside(query, id) ? caller_continue(query->call) : refuse_outside(query);
 }
 
-static bool has_child_in(const struct query *query, int group)
+/* The caller, or one of its children. */
+static bool has_member_near(const struct query *query, int group)
 {
 	struct caller caller = caller_identify(query->call);
 	char path[48], text[TEXT_SIZE];
@@ -167,7 +168,7 @@ static bool has_child_in(const struct query *query, int group)
 	for (const char *at = text; strchr(at, ' '); at++)
 		if (sys(getpgid, parse_number(&at, 10)) == group)
 			return true;
-	return false;
+	return sys(getpgid, caller.pid) == group;
 }
 
 /* No process here can join an outsider's group, so one member speaks for all. */
@@ -179,7 +180,7 @@ static long run_on_members(const struct query *query, int group)
 		return run_on(query, group);
 	if (!exists(-group))
 		return -ESRCH;
-	return has_child_in(query, group) ? caller_continue(query->call) : refuse_outside(query);
+	return has_member_near(query, group) ? caller_continue(query->call) : refuse_outside(query);
 }
 
 /* Landlock picks a group's members one by one. */
