@@ -367,6 +367,38 @@ static void libc_works_with_every_call_filtered(void)
 	CHECK(calls_seen > 15);
 }
 
+static int linger_and_exit(void *started)
+{
+	*(volatile bool *)started = true;
+	usleep(50000);
+	_exit(0);
+}
+
+static void *run_vfork_child(void *started)
+{
+	static char stack[16 * PAGE] __attribute__((aligned(16)));
+
+	CHECK_EQ(wait_for(clone(linger_and_exit, stack + sizeof(stack),
+				CLONE_VM | CLONE_VFORK | SIGCHLD, started)),
+		 0);
+	return NULL;
+}
+
+/* Under seccomp-ptrace the filter waits for the child, whose exit takes the domains' lock. */
+static void a_new_filter_lets_a_vfork_child_exit(void)
+{
+	int domain = new_domain(0);
+	bool started = false;
+	pthread_t thread;
+
+	CHECK_EQ(pthread_create(&thread, NULL, run_vfork_child, &started), 0);
+	while (!*(volatile bool *)&started)
+		usleep(1000);
+	CHECK_EQ(jenny_sysfilter_domain(domain, SYS_getppid, SYSCALL_DENIED), 0);
+	CHECK_EQ(call_from(domain, SYS_getppid, 0, 0, 0), -EPERM);
+	CHECK_EQ(pthread_join(thread, NULL), 0);
+}
+
 static const struct test_case cases[] = {
 	{ CASE(deny_and_allow), .flags = GUARD },
 	{ CASE(three_levels_run_inside_out), .flags = GUARD },
@@ -383,6 +415,7 @@ static const struct test_case cases[] = {
 	{ CASE(a_filter_leaves_the_registers_alone), .flags = GUARD },
 	{ CASE(the_childs_signal_waits_for_the_filter) },
 	{ CASE(libc_works_with_every_call_filtered) },
+	{ CASE(a_new_filter_lets_a_vfork_child_exit) },
 };
 
 TEST_MAIN(cases)
