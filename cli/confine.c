@@ -13,6 +13,7 @@
 #include "loader/exec.h"
 #include "loader/handover.h"
 #include "loader/target.h"
+#include "monitor/host.h"
 #include "monitor/parts.h"
 #include "supervisor/client.h"
 
@@ -141,6 +142,8 @@ static long execute_stub(const struct confinement *how, const struct target *tar
 	sys(rt_sigprocmask, SIG_SETMASK, &all, &handover.mask, sizeof(all));
 	error = fd < 0 ? fd :
 			 handover_write((int)fd, monitor_image, &handover, how->policy.data, NULL);
+	if (error && !kernel_is_recent())
+		fatal("cannot start: the monitor needs Linux 6.12 or later; use seccomp-user");
 	if (error)
 		fatal("cannot start: the monitor cannot be put in a memory file (%s); check ulimit -f, ulimit -n and the sysctl vm.memfd_noexec",
 		      strerror((int)-error));

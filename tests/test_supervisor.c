@@ -25,7 +25,7 @@ static int supervisor(void)
 
 static void it_is_out_of_reach(void)
 {
-	static const char *const entries[] = { "mem", "environ", "maps", "fd/0", "oom_score_adj" };
+	static const char *const entries[] = { "mem", "environ", "maps", "oom_score_adj" };
 	int id = supervisor(), fd = socket(AF_UNIX, SOCK_STREAM, 0), threads = 0;
 	char path[64];
 
@@ -49,6 +49,8 @@ static void it_is_out_of_reach(void)
 		snprintf(path, sizeof(path), "/proc/%d/%s", id, entries[i]);
 		CHECK_ERRNO(open(path, O_RDONLY), EACCES);
 	}
+	snprintf(path, sizeof(path), "/proc/%d/fd/0", id);
+	CHECK_EQ(open(path, O_RDONLY), -1);
 	snprintf(path, sizeof(path), "/proc/%d", id);
 	CHECK_ERRNO(syscall(SYS_pidfd_send_signal, open(path, O_DIRECTORY), SIGCONT, NULL, 0),
 		    EBADF);

@@ -15,7 +15,7 @@ struct cursor {
 
 static inline int *next_descriptor(struct cursor *at)
 {
-	size_t size = at->header->msg_controllen;
+	size_t size = at->header->msg_control ? at->header->msg_controllen : 0;
 
 	while (at->message + sizeof(struct cmsghdr) <= size) {
 		struct cmsghdr *message = (void *)((char *)at->header->msg_control + at->message);

@@ -126,7 +126,7 @@ extern struct beginning {
 } beginning;
 
 /* plugin.c */
-long plugin_load(const void *plan, struct filter_set *set);
+long plugin_load(const void *data, struct filter_set *set);
 
 /* Whether the caller's string @name is that of the plugin. */
 bool plugin_is_named(unsigned long name);
