@@ -188,6 +188,15 @@ static void no_frame_is_written_to_an_altstack_in_the_monitor(void)
 	CHECK(!raise(SIGUSR1));
 }
 
+/* Frames go through the same two functions, but end in SIGSEGV with or without their check. */
+static void no_argument_is_copied_from_or_to_the_monitor(void)
+{
+	char *inside = thread_state() + THREAD_REGS;
+
+	CHECK_ERRNO(syscall(SYS_rt_sigprocmask, SIG_BLOCK, inside, NULL, 8), EFAULT);
+	CHECK_ERRNO(syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, inside, 8), EFAULT);
+}
+
 static char *stack_pointer;
 
 static void trap_with_chosen_stack(void)
@@ -279,6 +288,7 @@ static void the_kernel_cannot_be_made_to_send_a_false_trap(void)
 }
 
 static const struct test_case cases[] = {
+	{ CASE(no_argument_is_copied_from_or_to_the_monitor), .flags = GUARD | KEYS_ONLY },
 	{ CASE(edited_frames_give_no_rights), .flags = GUARD },
 	{ CASE(unusable_frames_raise_sigsegv), .flags = GUARD },
 	{ CASE(a_bad_mxcsr_is_the_programs_fault), .flags = GUARD },

@@ -55,6 +55,7 @@ def build_all(build: Path, scratch: Path, mutants: list[Mutant]) -> None:
         shutil.copytree(build / name, tree / "build" / name)
     for name in {m.program for m in mutants} | {f"fixtures/{name}" for name in FIXTURES}:
         shutil.copy(build / "tests" / name, layout / "tests" / name)
+    shutil.copy(build / "jenny", layout)
     shutil.copy(build / "libjenny.so", scratch / "sound.so")
     for number, mutant in enumerate(mutants):
         sound = (tree / mutant.file).read_text()
