@@ -245,11 +245,13 @@ static void a_terminal_signals_no_outsider(void)
 	CHECK(!fcntl(socket(AF_UNIX, SOCK_STREAM, 0), F_SETFL, O_ASYNC));
 }
 
+/* The other end of its pipeline is in the group, and would die of the signal. */
 static void the_first_group_is_outside(void)
 {
 	CHECK_EQ(getpgrp(), getpid());
-	CHECK_ERRNO(kill(0, 0), EPERM);
-	CHECK_ERRNO(kill(-getpid(), 0), EPERM);
+	CHECK(signal(SIGUSR1, SIG_IGN) != SIG_ERR && getchar() == 'x');
+	CHECK(!kill(0, SIGUSR1) || errno == EPERM);
+	CHECK(!kill(-getpid(), SIGUSR1) || errno == EPERM);
 }
 
 static void ipc_stays_inside(void)
@@ -279,10 +281,11 @@ static const struct test_case cases[] = {
 	       "set -m; sleep 60 & set +m; trap \"kill $!\" EXIT; JENNY_TEST_PID=$! inside"),
 	JAILED(a_job_outlives_its_leader, "inside"),
 	{ FILTERED(a_terminal_signals_no_outsider, "inside") },
-	{ FILTERED(
-		the_first_group_is_outside,
-		"printf 'env = JENNY_TEST_*\\nro = %s' ${JENNY%/*} >p.ini; set -m\n"
-		"LD_PRELOAD=${JENNY%/*}/libjenny.so FILTER=p.ini $SELF --case $CASE & wait $!") },
+	{ FILTERED(the_first_group_is_outside,
+		   "printf 'env = JENNY_TEST_*\nro = %s' ${JENNY%/*} >p.ini\n"
+		   "mkfifo ready; set -mo pipefail; lib=${JENNY%/*}/libjenny.so\n"
+		   "LD_PRELOAD=$lib FILTER=p.ini $SELF --case $CASE <ready |\n"
+		   "{ echo x >ready; cat; } & wait $!") },
 	JAILED(ipc_stays_inside, "export JENNY_TEST_ID=$(ipcmk -M 4096 | tr -dc 0-9)\n"
 				 "trap 'ipcrm -m $JENNY_TEST_ID' EXIT; inside"),
 };

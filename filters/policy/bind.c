@@ -156,7 +156,7 @@ void policy_free(struct jail *jails)
 static void stamp(struct policy *policy)
 {
 	sys(getrandom, &policy->stamp, sizeof(policy->stamp), 0);
-	policy->stamp &= ~STAMP_SCOPED;
+	policy->stamp &= ~(STAMP_SCOPED | STAMP_SUPERVISED);
 	policy->first_group = (int)sys(getpgid, 0);
 }
 

@@ -9,7 +9,8 @@
 #define JAILS_MAX 16
 
 /* In policy->stamp; the other bits are random. */
-#define STAMP_SCOPED 0x01 /* Landlock keeps signals inside */
+#define STAMP_SCOPED 0x01 /* Landlock or a supervisor keeps signals inside */
+#define STAMP_SUPERVISED 0x02 /* the latter, which does not see those that the kernel sends */
 
 #define WATCH_STEPS 0x01
 #define WATCH_OLD_FORM 0x02 /* an old form of the call has a program */

@@ -224,6 +224,8 @@ static long run_async(const struct query *query)
 	long result;
 	int local;
 
+	if (is_scoped(query) && !(innermost(query)->policy->stamp & STAMP_SUPERVISED))
+		return caller_continue(call);
 	if ((int)call->arg[0] < 0 || caller_borrow(call, (int)call->arg[0], &local))
 		return -EBADF;
 	result = sys(ioctl, local, TIOCGWINSZ, &size) ? caller_continue(call) :
@@ -261,7 +263,7 @@ static long run_fcntl(const struct query *query)
 
 	if (command == F_SETOWN)
 		return run_on_owner(query, (int)call->arg[2]);
-	if (command == F_SETFL && (call->arg[2] & O_ASYNC) && !is_scoped(query))
+	if (command == F_SETFL && (call->arg[2] & O_ASYNC))
 		return run_async(query);
 	if (command != F_SETOWN_EX)
 		return caller_continue(call);
@@ -281,7 +283,7 @@ static long run_ioctl(const struct query *query)
 	int value;
 
 	if (request != SET_SOCKET_OWNER && request != SIOCSPGRP && request != TIOCSPGRP &&
-	    (request != FIOASYNC || is_scoped(query)))
+	    request != FIOASYNC)
 		return files_run(query);
 	error = args_stabilize(call, 2, sizeof(value));
 	if (error)

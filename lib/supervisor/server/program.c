@@ -13,9 +13,16 @@
 #include "supervisor/server/job.h"
 
 #define LOW(i) (offsetof(struct seccomp_data, args) + (i) * sizeof(u64))
-#define MASKED(i, mask, value) { LOW(i), (u32)(mask), value }
+#define MASKED(i, mask, value)                                                                     \
+	{                                                                                          \
+		LOW(i), (u32)(mask), value                                                         \
+	}
 #define IS(i, value) MASKED(i, ~0U, value)
-#define IS_NULL(i) IS(i, 0), { LOW(i) + sizeof(u32), ~0U, 0 }
+#define IS_NULL(i)                                                                                 \
+	IS(i, 0),                                                                                  \
+	{                                                                                          \
+		LOW(i) + sizeof(u32), ~0U, 0                                                       \
+	}
 #define HAS(i, bits) MASKED(i, bits, bits)
 #define CLONE_CHECKED ((NAMESPACE_FLAGS & ~CSIGNAL) | CLONE_UNTRACED | CLONE_SHARED)
 
@@ -38,7 +45,10 @@ static const struct shortcut {
 	{ NR_setsockopt, LEVEL_POLICY, { IS(1, IPPROTO_TCP) } },
 	{ NR_clone, LEVEL_POLICY, { MASKED(0, CLONE_CHECKED, CLONE_SHARED) } },
 	{ NR_clone, LEVEL_BASE, { MASKED(0, CLONE_CHECKED, 0) } },
-	{ NR_fcntl, LEVEL_POLICY, { MASKED(1, ~F_SETLKW, 0) } },
+	{ NR_fcntl, LEVEL_POLICY, { MASKED(1, ~F_GETFL, 0) } },
+	{ NR_fcntl, LEVEL_POLICY, { IS(1, F_SETFL), MASKED(2, O_ASYNC, 0) } },
+	{ NR_fcntl, LEVEL_POLICY, { IS(1, F_GETLK) } },
+	{ NR_fcntl, LEVEL_POLICY, { MASKED(1, ~1U, F_SETLK) } },
 	{ NR_fcntl, LEVEL_POLICY, { IS(1, F_DUPFD_CLOEXEC) } },
 	{ NR_sched_setaffinity, LEVEL_POLICY, { IS(0, 0) } },
 	{ NR_openat, LEVEL_BASE, { HAS(2, O_PATH) } },
@@ -61,7 +71,8 @@ static void emit(struct builder *builder, u16 code, u32 value, u8 if_true, u8 if
 {
 	if (builder->length == SUPERVISOR_PROGRAM_MAX)
 		fatal("cannot start: the seccomp program is too long; name fewer calls");
-	builder->program[builder->length++] = (struct sock_filter){ code, if_true, if_false, value };
+	builder->program[builder->length++] =
+		(struct sock_filter){ code, if_true, if_false, value };
 }
 
 static void emit_load(struct builder *builder, u32 offset)

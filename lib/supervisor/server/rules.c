@@ -83,7 +83,7 @@ static long add_policy(struct rules *rules, const struct part *part, int pid)
 	    !processes_own_object(ARG_SEM_ID, (int)policy->semaphore - 1))
 		return refuse(EPERM, "the policy counts processes with somebody else's semaphore");
 	sys(getrandom, &policy->stamp, sizeof(policy->stamp), 0);
-	policy->stamp |= STAMP_SCOPED;
+	policy->stamp |= STAMP_SCOPED | STAMP_SUPERVISED;
 	policy->first_group = (int)sys(getpgid, pid);
 	jail = allocate(sizeof(*jail));
 	jail_init(jail, policy, pid);
