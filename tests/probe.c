@@ -41,6 +41,7 @@ size_t monitor_mappings(struct mapping *mappings, size_t limit)
 						      .writable = rest[2] == 'w',
 						      .executable = rest[3] == 'x',
 						      .shared = rest[4] == 's',
+						      .closed = !strncmp(rest, " ---", 4),
 						      .anonymous = strstr(rest, " 00:00 0 ") };
 	}
 	CHECK(!fclose(maps) && count);

@@ -83,7 +83,7 @@ void check_confined(void);
 
 struct mapping {
 	unsigned long start, end;
-	bool writable, executable, shared, anonymous;
+	bool writable, executable, shared, anonymous, closed;
 };
 
 /* What /proc/self/maps shows in the window. Returns how many, at least one. */

@@ -308,13 +308,14 @@ static void preload_a_copy(void)
 	CHECK(!system("cp \"$LIBRARY\" .") && !setenv("LD_PRELOAD", "./libjenny.so", 1));
 }
 
+/* The module is pinned by a mapping of its device that nobody can touch. */
 static void monitor_memory_is_private_and_anonymous(void)
 {
 	struct mapping mappings[64];
 
 	for (size_t i = monitor_mappings(mappings, COUNT(mappings)); i--;) {
 		CHECK(!mappings[i].writable || !mappings[i].executable);
-		CHECK(!mappings[i].shared && mappings[i].anonymous);
+		CHECK(!mappings[i].shared && (mappings[i].anonymous || mappings[i].closed));
 	}
 }
 

@@ -2,12 +2,15 @@
  * Mapping and protecting. The map lock is held from the check until the kernel returns, so no
  * page changes owner in between.
  */
+#include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
 
 #include "code/code.h"
+#include "domain/guest.h"
 #include "domain/key.h"
 #include "filters/base/memory.h"
 #include "monitor/config.h"
@@ -273,10 +276,26 @@ long memory_map(const struct call *call, struct region_attr attr)
 	return result;
 }
 
+/* A ctime vouches for these files, and on tmpfs a store through a mapping leaves it as it is. */
+static bool could_forge_library(int fd)
+{
+	struct stat file;
+
+	if ((!config.privileged && !config.plugin_has_started) || sys(fstat, fd, &file))
+		return false;
+	return (plugin_links(&file) ||
+		(file.st_dev == config.decoder.device && file.st_ino == config.decoder.inode)) &&
+	       (sys(fcntl, fd, F_GETFL) & O_ACCMODE) == O_RDWR;
+}
+
 long rule_mmap(struct call *call)
 {
 	long result;
 
+	if ((call->arg[3] & (MAP_SHARED | MAP_ANONYMOUS)) == MAP_SHARED &&
+	    could_forge_library((int)call->arg[4]))
+		return deny(call, EACCES,
+			    "the monitor or a plugin loads this library; map it privately");
 	if ((call->arg[3] & MAP_SHARED) && (call->arg[2] & PROT_WRITE))
 		signal_catch_fatal();
 	lock(&map_lock);
