@@ -65,6 +65,12 @@ static const struct test_case cases[] = {
 		 "$JENNY run --filter p.so -- sh -c '/bin/echo first >&2; echo >>libguest.so; /bin/true'"),
 	  .status = 125, .message = "first\njenny: cannot start: a library that the plugin",
 	  .flags = KEYS_ONLY },
+	{ SCRIPT(a_program_cannot_map_what_the_plugin_links_for_writing,
+		 "cp $FIXTURES/libguest.so .; cp libguest.so other.so; echo >empty.c\n"
+		 "cc -shared -fPIC -o p.so empty.c -Wl,--no-as-needed $PWD/libguest.so $FIXTURES/libplugin.so\n"
+		 "$JENNY run --filter p.so -- /usr/bin/python3 -Sc 'import mmap, os\n"
+		 "for n in \"other\", \"libguest\": mmap.mmap(os.open(n + \".so\", 2), 0); os.write(2, n.encode())'"),
+	  .status = 1, .message = "otherTraceback", .flags = KEYS_ONLY | GUARD },
 	{ SCRIPT(
 		a_program_cannot_change_what_the_plugin_has_loaded,
 		"cp $FIXTURES/libplugin.so .; echo >empty.c\n"
