@@ -173,6 +173,8 @@ static void memory_has_no_name(void)
 	CHECK_ERRNO(open("/proc/self/syscall", O_RDONLY), EACCES);
 	CHECK_ERRNO(open("/proc/self/pagemap", O_RDONLY), EACCES);
 	CHECK_ERRNO(open("/proc/self/coredump_filter", O_WRONLY), EACCES);
+	/* The kernel lets anybody read this one, but it is not on the list. */
+	CHECK_ERRNO(open("/proc/self/projid_map", O_RDONLY), EACCES);
 }
 
 static void a_directory_is_judged_again_when_it_changes(void)

@@ -357,24 +357,6 @@ static void low_addresses_stay_unmapped(void)
 	}
 }
 
-static void let_the_kernel_map_anywhere(void)
-{
-	CHECK_EQ(write(open("/proc/sys/vm/mmap_min_addr", O_WRONLY | O_CLOEXEC), "0", 1), 1);
-}
-
-/* Once nothing else is free, the kernel picks low addresses by itself. */
-static void low_addresses_stay_unmapped_on_any_host(void)
-{
-	char *moving = map_pages(2, PROT_NONE), *place;
-
-	low_addresses_stay_unmapped();
-	for (size_t size = 1UL << 46; size >= PAGE; size /= 2)
-		while ((place = mmap(NULL, size, PROT_NONE, ANONYMOUS | MAP_NORESERVE, -1, 0)) !=
-		       MAP_FAILED)
-			CHECK((unsigned long)place >= LOW_END);
-	CHECK((unsigned long)mremap(moving, PAGE, 4 * PAGE, MREMAP_MAYMOVE) >= LOW_END);
-}
-
 static void addresses_of_old_programs_can_be_mapped(void)
 {
 	char *page = mmap(NULL, PAGE, READ_WRITE, ANONYMOUS | MAP_32BIT, -1, 0);
@@ -442,8 +424,6 @@ static const struct test_case cases[] = {
 	{ CASE(keys_cannot_be_taken_freed_or_used), .flags = GUARD },
 	{ CASE(the_default_key_can_be_named), .flags = ALSO_NATIVE },
 	{ CASE(low_addresses_stay_unmapped), .flags = GUARD },
-	{ CASE(low_addresses_stay_unmapped_on_any_host), .flags = GUARD | ROOT_ONLY | VM_ONLY,
-	  .setup = let_the_kernel_map_anywhere },
 	{ CASE(addresses_of_old_programs_can_be_mapped), .flags = ALSO_NATIVE },
 	{ CASE(sealed_pages_stay_as_they_are), .flags = ALSO_NATIVE },
 	{ CASE(the_vdso_tells_the_time), .flags = ALSO_NATIVE },

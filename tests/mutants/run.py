@@ -42,6 +42,13 @@ def read_table(words: list[str]) -> list[Mutant]:
     return [m for m in mutants if not words or any(w in m.case or w in m.file for w in words)]
 
 
+def copy_monitor(source: Path, target: Path) -> None:
+    """The tests of the gates look their addresses up in monitor.elf."""
+    target.mkdir(exist_ok=True)
+    for name in ("libjenny.so", "monitor.elf"):
+        shutil.copy(source / name, target)
+
+
 def build_all(build: Path, scratch: Path, mutants: list[Mutant]) -> None:
     """Leaves the sound library and each mutant in @scratch, and a layout to run them in."""
     for mutant in mutants:
@@ -55,18 +62,19 @@ def build_all(build: Path, scratch: Path, mutants: list[Mutant]) -> None:
         shutil.copytree(build / name, tree / "build" / name)
     for name in {m.program for m in mutants} | {f"fixtures/{name}" for name in FIXTURES}:
         shutil.copy(build / "tests" / name, layout / "tests" / name)
-    shutil.copy(build / "jenny", layout)
-    shutil.copy(build / "libjenny.so", scratch / "sound.so")
+    for file in (build / "jenny", *build.glob("libjenny.so.*")):
+        shutil.copy(file, layout, follow_symlinks=False)
+    copy_monitor(build, scratch / "sound")
     for number, mutant in enumerate(mutants):
         sound = (tree / mutant.file).read_text()
         (tree / mutant.file).write_text(sound.replace(mutant.old, mutant.new))
         subprocess.run(MAKE, cwd=tree, check=True)
-        (tree / "build/libjenny.so").rename(scratch / f"{number}.so")
+        copy_monitor(tree / "build", scratch / str(number))
         (tree / mutant.file).write_text(sound)
 
 
 def run_case(scratch: Path, library: str, mutant: Mutant, seconds: float) -> str:
-    shutil.copy(scratch / library, scratch / "layout/libjenny.so")
+    copy_monitor(scratch / library, scratch / "layout")
     program = str(scratch / "layout/tests" / mutant.program)
     command = [program, "--confined", *mutant.users, mutant.case]
     with tempfile.TemporaryFile() as log:
@@ -88,12 +96,12 @@ def judge_all(scratch: Path, mutants: list[Mutant]) -> int:
         key = " ".join([mutant.case, *mutant.users])
         if key not in sound:
             start = time.monotonic()
-            sound[key] = run_case(scratch, "sound.so", mutant, 900), time.monotonic() - start
+            sound[key] = run_case(scratch, "sound", mutant, 900), time.monotonic() - start
         outcome, seconds = sound[key]
         if outcome != "passes":
             print(f"BROKEN    {mutant.case} {outcome} with every guard in place", flush=True)
             continue
-        outcome = run_case(scratch, f"{number}.so", mutant, 60 + 20 * seconds)
+        outcome = run_case(scratch, str(number), mutant, 60 + 20 * seconds)
         noticed = outcome == "fails"
         caught += noticed
         print(f"{'caught  ' if noticed else 'SURVIVED'}  {mutant.case} {outcome} "
