@@ -107,8 +107,8 @@ static bool names_no_path(const struct call *call)
 {
 	const char *path = (const char *)call->arg[1];
 
-	return (call->nr == NR_newfstatat || call->nr == NR_statx) && (int)call->arg[0] != AT_FDCWD &&
-	       (!path || ((call->copied & BIT(1)) && !*path));
+	return (call->nr == NR_newfstatat || call->nr == NR_statx) &&
+	       (int)call->arg[0] != AT_FDCWD && (!path || ((call->copied & BIT(1)) && !*path));
 }
 
 /* A path means something else to the supervisor, so the policy filter resolves it, with no jail. */

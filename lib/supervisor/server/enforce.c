@@ -61,9 +61,10 @@ static long check_call(long nr, u8 deeds, bool needs_result)
 		return 0;
 	if (!(deeds & LOOKS_BEHIND) && !(is_fragile(nr) && (needs_result || (deeds & CHANGES))))
 		return 0;
-	return refuse(ENOTSUP,
-		      "under seccomp-user only the kernel can make %s(), so the policy's rule on it cannot be enforced" CURE,
-		      syscall_table[nr].name);
+	return refuse(
+		ENOTSUP,
+		"under seccomp-user only the kernel can make %s(), so the policy's rule on it cannot be enforced" CURE,
+		syscall_table[nr].name);
 }
 
 static long check_jail(const struct jail *jail)
@@ -72,8 +73,9 @@ static long check_jail(const struct jail *jail)
 	long error = 0;
 
 	for (long old = 0; old < SYSCALL_COUNT && !error; old++) {
-		struct policy_call own =
-			old < jail->policy->calls.count ? jail->calls[old] : (struct policy_call){ 0 };
+		struct policy_call own = old < jail->policy->calls.count ?
+						 jail->calls[old] :
+						 (struct policy_call){ 0 };
 		u8 all = own.before || own.after ? deeds[own.before] | deeds[own.after] :
 						   deeds[jail->policy->otherwise];
 
@@ -94,8 +96,9 @@ long enforce_check(const struct rules *rules)
 	for (long nr = 0; nr < SYSCALL_COUNT && !error && rules->set.table; nr++)
 		if (rules->needs_result[nr] && !is_in_hand(nr) && is_fragile(nr) &&
 		    (rules->set.table->filter[nr] || rules->set.table->has_old_form[nr]))
-			error = refuse(ENOTSUP,
-				       "under seccomp-user only the kernel can make %s(), so the plugin's filter on it cannot be enforced" CURE,
-				       syscall_table[nr].name);
+			error = refuse(
+				ENOTSUP,
+				"under seccomp-user only the kernel can make %s(), so the plugin's filter on it cannot be enforced" CURE,
+				syscall_table[nr].name);
 	return error;
 }

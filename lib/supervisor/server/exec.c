@@ -172,10 +172,11 @@ static long run_by_name(const struct exec *exec, const char *name)
 		for (int i = 0; list && i < target->word_count; i++)
 			list[i] = put_string(&at, target->words[i]);
 		job_write(memory, list, count * sizeof(*list));
-		result = errand_run(NR_execve,
-				    (const unsigned long[6]){ put_string(&at, name),
-							      count ? (unsigned long)memory : arg[1], arg[2] },
-				    true);
+		result = errand_run(
+			NR_execve,
+			(const unsigned long[6]){ put_string(&at, name),
+						  count ? (unsigned long)memory : arg[1], arg[2] },
+			true);
 		errand(munmap, memory, size);
 	}
 	free(list);
@@ -220,8 +221,9 @@ long exec_run(struct call *call)
 	if (!is_watched(job->rules))
 		return make_call(call);
 	error = args_capture_some(call, &snapshot, BIT(exec.first));
-	return error ?: args_finish(call, &snapshot,
-				    run_judged(&exec, (const char *)call->arg[exec.first]));
+	return error ?:
+		       args_finish(call, &snapshot,
+				   run_judged(&exec, (const char *)call->arg[exec.first]));
 }
 
 /* Rights go by the name. The numbers serve where that is escaped, or has just changed. */

@@ -92,8 +92,8 @@ void fatal(const char *text, ...)
 long deny(const struct call *call, int error, const char *why)
 {
 	if (config.log_denials)
-		say("domain 0: %s (%ld) refused: %s", syscall_find(call->nr)->name ?: "unknown call",
-		    call->nr, why);
+		say("domain 0: %s (%ld) refused: %s",
+		    syscall_find(call->nr)->name ?: "unknown call", call->nr, why);
 	return -error;
 }
 

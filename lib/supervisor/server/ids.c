@@ -145,10 +145,11 @@ static long set_groups(const struct ids *ids)
 /* The saved ids and the permitted capabilities stay, as the way back. */
 static long become(const struct ids *ids)
 {
-	long error = set_capabilities(~0UL) ?: set_groups(ids) ?:
-		     sys(setresgid, ids->group[REAL], ids->group[EFFECTIVE], -1) ?:
-		     sys(setresuid, ids->user[REAL], ids->user[EFFECTIVE], -1) ?:
-									      set_capabilities(~0UL);
+	long error = set_capabilities(~0UL)						 ?:
+			     set_groups(ids)						 ?:
+			     sys(setresgid, ids->group[REAL], ids->group[EFFECTIVE], -1) ?:
+			     sys(setresuid, ids->user[REAL], ids->user[EFFECTIVE], -1)	 ?:
+			     set_capabilities(~0UL);
 
 	sys(setfsgid, ids->group[FILES]);
 	sys(setfsuid, ids->user[FILES]);
@@ -205,7 +206,8 @@ long ids_reach(long (*reach)(struct task *task, void *data), void *data)
 {
 	long result = try_reach(reach, data);
 
-	if (is_refusal(result) && !errand(prctl, PR_GET_DUMPABLE) && !errand(prctl, PR_SET_DUMPABLE, 1))
+	if (is_refusal(result) && !errand(prctl, PR_GET_DUMPABLE) &&
+	    !errand(prctl, PR_SET_DUMPABLE, 1))
 		result = try_reach(reach, data);
 	return result;
 }

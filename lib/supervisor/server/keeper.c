@@ -259,7 +259,10 @@ void keeper_run(void)
 	while (take_events()) {
 		take_requests();
 		kick_workers();
-		if (sigtimedwait(&signals, NULL, to_kick ? &soon : foundlings ? &later : NULL) < 0 &&
+		if (sigtimedwait(&signals, NULL,
+				 to_kick    ? &soon :
+				 foundlings ? &later :
+					      NULL) < 0 &&
 		    foundlings)
 			task_each(end_foundling, NULL);
 	}

@@ -104,7 +104,8 @@ static void build_wall(const struct rules *rules)
 	beginning.ruleset = (int)max(ruleset, -1);
 }
 
-static const struct rules *load(const struct rules *base, const struct supervisor_greeting *greeting)
+static const struct rules *load(const struct rules *base,
+				const struct supervisor_greeting *greeting)
 {
 	struct config_policy parts = { allocate(greeting->size + 1), greeting->size };
 	const struct rules *rules;
@@ -112,8 +113,7 @@ static const struct rules *load(const struct rules *base, const struct superviso
 	char why[SUPERVISOR_ERROR_SIZE];
 
 	receive((void *)parts.data, parts.size);
-	for_each_part(part, parts)
-		has_plugin = has_plugin || part->tag == PART_PLUGIN;
+	for_each_part(part, parts) has_plugin = has_plugin || part->tag == PART_PLUGIN;
 	close_inherited(has_plugin);
 	verdict.error = (int)-rules_add(base, parts, greeting->pid, &rules);
 	if (verdict.error) {
@@ -156,7 +156,8 @@ static void take_listener(int pid, int pidfd, int status)
 		if (in_call && !ptrace(PTRACE_GETREGS, pid, 0, &regs) &&
 		    regs.orig_rax == NR_seccomp && (long)regs.rax != -ENOSYS)
 			break;
-		ptrace(PTRACE_SYSCALL, pid, 0, (long)(in_call || status >> 16 ? 0 : WSTOPSIG(status)));
+		ptrace(PTRACE_SYSCALL, pid, 0,
+		       (long)(in_call || status >> 16 ? 0 : WSTOPSIG(status)));
 	}
 	beginning.listener = (int)regs.rax;
 	if (beginning.listener < 0)
@@ -176,8 +177,10 @@ int main(int argc, char **argv)
 	int pidfd, status;
 
 	channel = argc == 2 ? (int)strtol(argv[1], NULL, 10) : -1;
-	if (channel <= STDERR_FILENO || send(channel, &(int){ getpid() }, sizeof(int), MSG_NOSIGNAL) < 0)
-		fatal("jenny and libjenny.so start " SUPERVISOR_NAME " by themselves; see jenny --help");
+	if (channel <= STDERR_FILENO ||
+	    send(channel, &(int){ getpid() }, sizeof(int), MSG_NOSIGNAL) < 0)
+		fatal("jenny and libjenny.so start " SUPERVISOR_NAME
+		      " by themselves; see jenny --help");
 	hosted_on_fatal = send_refusal;
 	prepare();
 	base = rules_base();

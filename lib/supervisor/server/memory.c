@@ -22,7 +22,8 @@ static long move_in_task(struct task *task, void *move)
 }
 
 /* A loan is a plugin's memory, which is this process's. */
-static int copy(const struct call *call, long nr, const void *here, unsigned long there, size_t size)
+static int copy(const struct call *call, long nr, const void *here, unsigned long there,
+		size_t size)
 {
 	struct move move = { nr, { (void *)here, size }, { (void *)there, size } };
 	const struct loan *loan = call ? call->loan : NULL;

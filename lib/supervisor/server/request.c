@@ -55,8 +55,9 @@ static long read_parts(struct config_policy *parts, size_t size)
 	    !(data = malloc(size)))
 		return refuse(ENOMEM, "the supervisor has no room for a further policy");
 	*parts = (struct config_policy){ data, size };
-	return job_read(data, job->data.args[3], size) ? refuse(EFAULT, "the policy is not readable") :
-							 0;
+	return job_read(data, job->data.args[3], size) ?
+		       refuse(EFAULT, "the policy is not readable") :
+		       0;
 }
 
 static long bind(void)
