@@ -231,7 +231,7 @@ static char program[16];
 
 static void *swap_program(void *unused)
 {
-	for (int i = 0; !unused; i++)
+	for (unsigned int i = 0;; i++)
 		((volatile char *)program)[2] = i % 2 ? 'y' : 'n';
 	return unused;
 }

@@ -5,18 +5,15 @@
 /* Changes with the list below, so that a library and a monitor that differ do not talk. */
 #define REQUEST_BASE 0x4a010000L
 
-#define REQUESTS(X)                                                                                \
-	X(attach)                                                                                  \
-	X(error)                                                                                   \
-	X(share_constants)                                                                         \
-	X(domain_create)                                                                           \
-	X(domain_free)                                                                             \
-	X(domain_release) X(domain_current) X(domain_caller) X(fd_give) X(mmap) X(mprotect)        \
-		X(munmap) X(key_alloc) X(key_free) X(key_give) X(key_mmap) X(dcall_create)         \
-			X(dcall_permit) X(dcall_failed) X(filter) X(impersonate) X(signal_forward) \
-				X(policy_bind) X(guest_start) X(guest_park) X(guest_copy)          \
-					X(guest_tick) X(guest_failure) X(guest_stop)               \
-						X(guest_reset) X(plugin)
+/* clang-format off */
+#define REQUESTS(X) \
+	X(attach) X(error) X(share_constants) X(domain_create) X(domain_free) X(domain_release) \
+	X(domain_current) X(domain_caller) X(fd_give) X(mmap) X(mprotect) X(munmap) \
+	X(key_alloc) X(key_free) X(key_give) X(key_mmap) X(dcall_create) X(dcall_permit) \
+	X(dcall_failed) X(filter) X(impersonate) X(signal_forward) X(policy_bind) \
+	X(guest_start) X(guest_park) X(guest_copy) X(guest_tick) X(guest_failure) X(guest_stop) \
+	X(guest_reset) X(plugin)
+/* clang-format on */
 
 enum {
 	REQUEST_BEFORE_FIRST = REQUEST_BASE - 1,

@@ -136,7 +136,7 @@ static bool owns(const struct domain *domain, union slot value)
 /* A plugin governs the root. Any other guest is a library, and has no standard descriptors. */
 static bool may_use(const struct domain *domain, union slot value)
 {
-	return owns(domain, value) ||
+	return !domain || owns(domain, value) ||
 	       (value.standard && (!domain->guest || domain_governs(domain, root_domain)));
 }
 

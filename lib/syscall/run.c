@@ -95,9 +95,9 @@ static void prepare_output(const struct call *call, int i)
 
 static long apply_rule(struct call *call)
 {
-	bool needed = needs_rule(&syscall_table[call->nr], call->domain);
-
-	return needed ? rules[call->nr](call) : caller_syscall(call);
+	if (!needs_rule(&syscall_table[call->nr], call->domain))
+		return caller_syscall(call);
+	return rules[call->nr] ? rules[call->nr](call) : -ENOSYS;
 }
 
 static long run_rule(struct call *call, const struct syscall_desc *desc)
