@@ -19,7 +19,8 @@
 
 typedef struct user_regs_struct tracee_regs;
 
-bool tracer_on_guard;
+/* A whole word, as the tracer reads one, and the image may end right after it. */
+unsigned long tracer_on_guard;
 
 static long peek(long tid, unsigned long address, unsigned long *word)
 {

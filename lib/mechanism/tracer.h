@@ -5,7 +5,7 @@
 #include "base/base.h"
 
 /* False in a fresh image, where only the monitor has run. The tracer reads it from outside. */
-extern bool tracer_on_guard;
+extern unsigned long tracer_on_guard;
 
 /* Whether a child may trace this process. Returns 0 or a negative errno. */
 long tracer_try(void);
