@@ -124,6 +124,25 @@ static void registers_survive_signals_at_any_point(void)
 	}
 }
 
+/* With LD_BIND_NOT, each call passes the gate that stands in for the loader's XRSTOR. */
+static void lazy_binding_survives_signals_at_any_point(void)
+{
+	timer_t timer;
+	char text[32];
+
+	handle(SIGALRM, count_signal, 0);
+	CHECK(!timer_create(CLOCK_MONOTONIC, NULL, &timer));
+	for (int seen = 0; seen < 1000; seen++) {
+		struct itimerspec soon = { .it_value.tv_nsec = 5000 + 7 * seen };
+
+		CHECK(!timer_settime(timer, 0, &soon, NULL));
+		while (signals_seen[SIGALRM] == seen) {
+			snprintf(text, sizeof(text), "%g %d", seen + 0.5, seen);
+			CHECK(strtod(text, NULL) == seen + 0.5);
+		}
+	}
+}
+
 static void single_stepping_never_shows_the_monitor(void)
 {
 	handle(SIGTRAP, count_signal, 0);
@@ -391,6 +410,7 @@ static const struct test_case cases[] = {
 	{ CASE(the_alignment_flag_survives), .flags = ALSO_NATIVE },
 	{ CASE(hot_sites_are_patched), .env = { "MECHANISM=dispatch" } },
 	{ CASE(registers_survive_signals_at_any_point), .flags = ALSO_NATIVE },
+	{ CASE(lazy_binding_survives_signals_at_any_point), .env = { "LD_BIND_NOT=1" } },
 	{ CASE(single_stepping_never_shows_the_monitor), .flags = ALSO_NATIVE },
 	{ CASE(a_call_needs_no_stack), .flags = ALSO_NATIVE },
 	{ CASE(raw_syscalls_are_judged_cold_and_hot), .flags = GUARD },

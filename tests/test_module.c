@@ -279,9 +279,9 @@ static void reloading_under_load_leaves_the_log_clean(void)
 	}
 	CHECK(!kill(unpinned, SIGKILL) && wait_for(unpinned) == -SIGKILL);
 	CHECK(klogctl(KLOG_READ_ALL, log, sizeof(log) - 1) >= 0);
-	/* Each line starts with its level, and 4 is a warning. */
+	/* Each line starts with its level, and 4 is a warning. One only says that QEMU is slow. */
 	for (char *line = strtok(log, "\n"); line; line = strtok(NULL, "\n"))
-		if (line[1] <= '4' && line[2] == '>')
+		if (line[1] <= '4' && line[2] == '>' && !strstr(line, "hrtimer: interrupt took"))
 			check_failed(__FILE__, __LINE__, line);
 	CHECK_EQ(in_child(run_true), 0);
 }

@@ -52,22 +52,30 @@ symbol gate_syscall_end
 	.org GATE_XRSTOR - GATE_TABLE, 0xcc
 symbol gate_xrstor
 	pushfq
+symbol gate_xrstor_flags_pushed
 	push %rax
+symbol gate_xrstor_rax_pushed
 	and $~XFEATURE_PKRU, %eax
 	/* Untrusted: all registers, the stack. Next: trap if the mask selected PKRU. */
 	xrstor64 (%rdi)
+symbol gate_xrstor_loaded
 	test $XFEATURE_PKRU, %eax
 	jnz gate_die
 	pop %rax
+symbol gate_xrstor_rax_popped
 	popfq
+symbol gate_xrstor_flags_popped
 	ret
 
 /* The same for the XRSTOR of glibc's lazy binding, whose operand is 0x40(%rsp). */
 symbol gate_xrstor_lazy
 	push %rdi
+symbol gate_lazy_pushed
 	lea 0x40 + 16(%rsp), %rdi
 	call gate_xrstor
+symbol gate_lazy_loaded
 	pop %rdi
+symbol gate_lazy_popped
 	ret
 
 /*

@@ -48,6 +48,9 @@ extern const char gate_dcall[], gate_dcall_raise[], gate_dcall_open[], gate_dcal
 extern const char gate_return[], gate_return_raise[], gate_return_open[], gate_return_poke[];
 extern const char gate_jump[], gate_dcall_refused[], gate_dcall_end[];
 extern const char gate_syscall_step[];
+extern const char gate_xrstor_flags_pushed[], gate_xrstor_rax_pushed[], gate_xrstor_loaded[];
+extern const char gate_xrstor_rax_popped[], gate_xrstor_flags_popped[];
+extern const char gate_lazy_pushed[], gate_lazy_loaded[], gate_lazy_popped[];
 extern const char gate_signal[], gate_signal_open[];
 extern const char gate_call_check[], gate_call_returned[], gate_call_restart[];
 extern const char gate_access[], gate_access_end[], gate_access_fault[];

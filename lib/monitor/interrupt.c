@@ -221,6 +221,45 @@ static bool settle_dcall_gate(struct regs *regs, const struct signal_info *info)
 	return true;
 }
 
+static bool pop(struct regs *regs, unsigned long *to)
+{
+	regs->rsp += sizeof(*to);
+	return !caller_read(&(struct call){ .domain = current()->domain }, to,
+			    regs->rsp - sizeof(*to), sizeof(*to));
+}
+
+static bool load_for_domain(const struct regs *regs, unsigned long operand)
+{
+	const struct thread *thread = current();
+
+	frame_take_up_vectors();
+	return !gate_load_vectors(operand,
+				  (regs->rdx << 32 | (u32)regs->rax) & thread->signals.xfeatures,
+				  READ_ONCE(thread->domain->pkru));
+}
+
+/* Does the rest of the XRSTOR gates with the domain's rights. False if that would fault. */
+static bool finish_xrstor_gates(struct regs *regs)
+{
+	unsigned long rip = regs->rip;
+
+	if (in_gate(rip, gate_xrstor, gate_xrstor_lazy) &&
+	    ((in_gate(rip, gate_xrstor, gate_xrstor_loaded) && !load_for_domain(regs, regs->rdi)) ||
+	     (in_gate(rip, gate_xrstor_rax_pushed, gate_xrstor_rax_popped) &&
+	      !pop(regs, &regs->rax)) ||
+	     (in_gate(rip, gate_xrstor_flags_pushed, gate_xrstor_flags_popped) &&
+	      !pop(regs, &regs->flags)) ||
+	     !pop(regs, &regs->rip)))
+		return false;
+	rip = regs->rip;
+	if (!in_gate(rip, gate_xrstor_lazy, gate_start))
+		return true;
+	if (in_gate(rip, gate_lazy_pushed, gate_lazy_popped) && !pop(regs, &regs->rdi))
+		return false;
+	return pop(regs, &regs->rip) &&
+	       (rip >= (unsigned long)gate_lazy_loaded || load_for_domain(regs, regs->rsp + 0x40));
+}
+
 /* The second half, on the monitor's stack. */
 bool interrupt_handle(void)
 {
@@ -232,6 +271,10 @@ bool interrupt_handle(void)
 	if (settle_dcall_gate(regs, &info))
 		return monitor_finish();
 	if (!is_fault(&info)) {
+		struct regs finished = *regs;
+
+		if (finish_xrstor_gates(&finished))
+			*regs = finished;
 		recover_merged_call(regs);
 		mechanism_note_signal(thread);
 	} else if (is_trapped_call(&info)) {
