@@ -1,12 +1,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "api/plan.h"
 #include "cli/plan.h"
 #include "filters/base/names.h"
 #include "monitor/parts.h"
 #include "policy/settings.h"
 #include "policy/text.h"
-#include "sandbox/plan.h"
 
 #define KEY(name)                                                                                  \
 	{                                                                                          \

@@ -30,6 +30,9 @@ bool api_choose_supervisor(const char *mechanism, bool log_denials);
 /* Then this answers requests. */
 extern long (*api_stand_in)(long request, long a, long b, long c);
 
+/* Set once a library is open. It returns false for the requests that concern none. */
+extern bool (*api_library_requests)(long request, long a, long b, long *result);
+
 /* Puts this process under a supervisor, with the base rules and @parts; see supervisor/client.h. */
 int api_confine(const void *parts, size_t size);
 

@@ -6,8 +6,8 @@
 
 #include "api/api.h"
 #include "api/image.h"
+#include "api/plugin.h"
 #include "filters/base/names.h"
-#include "sandbox/plugin.h"
 
 #define SONAME "libjenny.so"
 

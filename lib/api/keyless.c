@@ -5,8 +5,9 @@
 #include "api/companion.h"
 #include "api/image.h"
 #include "monitor/parts.h"
-#include "sandbox/sandbox.h"
 #include "supervisor/client.h"
+
+bool (*api_library_requests)(long request, long a, long b, long *result);
 
 static bool logs_denials;
 
@@ -37,9 +38,9 @@ static long answer(long request, long a, long b, long c)
 {
 	long result;
 
-	if (remote_answer_request(request, a, b, &result))
+	if (api_library_requests && api_library_requests(request, a, b, &result))
 		return result;
-	if (request == REQUEST_attach)
+	if (request == REQUEST_attach || request == REQUEST_dcall_failed)
 		return 0;
 	if (request == REQUEST_policy_bind && (int)a == JENNY_ROOT)
 		return confine_by(PART_POLICY, (const void *)b, c);

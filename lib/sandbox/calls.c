@@ -2,8 +2,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "domain/guest_calls.h"
 #include "sandbox/calls.h"
-#include "sandbox/harmless.h"
 #include "sandbox/sandbox.h"
 
 #define CACHE "/etc/ld.so.cache"

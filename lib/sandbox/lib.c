@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "sandbox/plan.h"
+#include "api/plan.h"
 #include "sandbox/sandbox.h"
 
 #define THREADS_MAX 1024

@@ -97,7 +97,7 @@ static int claim(jenny_lib *lib)
 	return api_fail(ENOSPC, "no room for more than %d libraries; close one", REMOTES_MAX);
 }
 
-bool remote_answer_request(long request, long a, long b, long *result)
+static bool answer_request(long request, long a, long b, long *result)
 {
 	struct remote *remote = b > 0 && b <= REMOTES_MAX ? READ_ONCE(remotes[b - 1]) : NULL;
 	bool is_open;
@@ -136,6 +136,7 @@ static const struct guest_report *open_remote(jenny_lib *lib, const char *path,
 
 	if (check_options(options) || claim(lib))
 		return NULL;
+	WRITE_ONCE(api_library_requests, answer_request);
 	remote = enter(lib);
 	remote->setup = (struct setup){ .thunks = thunks_prepare(),
 					.memory_limit = options->memory_limit,

@@ -49,9 +49,6 @@ struct backend {
 
 extern const struct backend backend_in_process, backend_remote;
 
-/* Without keys: answers the requests that concern libraries, and returns false for the rest. */
-bool remote_answer_request(long request, long a, long b, long *result);
-
 struct jenny_lib {
 	const struct backend *backend;
 	char *name;

@@ -8,10 +8,10 @@ PLUGINS := $(patsubst filters/plugins/%.c,$(BUILD)/plugins/%.so,$(wildcard filte
 
 COMPANIONS += $(PLUGINS)
 $(BUILD)/libjenny.so: $(SANDBOX_OBJECTS)
-$(BUILD)/jenny: $(call GUEST_OBJECT,sandbox/plan)
+$(BUILD)/jenny: $(call GUEST_OBJECT,api/plan)
 
-$(call GUEST_OBJECT,sandbox/plan): $(GUEST_FOLDER)/guest_library $(GUEST_FOLDER)/guest_plugin
-$(call GUEST_OBJECT,sandbox/plan): private API_FLAGS += -Wa,-I$(GUEST_FOLDER)
+$(call GUEST_OBJECT,api/plan): $(GUEST_FOLDER)/guest_library $(GUEST_FOLDER)/guest_plugin
+$(call GUEST_OBJECT,api/plan): private API_FLAGS += -Wa,-I$(GUEST_FOLDER)
 
 $(GUEST_FOLDER)/guest_library: $(call GUEST_OBJECT,sandbox/guest/main sandbox/guest/library)
 	@mkdir -p $(@D)

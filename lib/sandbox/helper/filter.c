@@ -7,7 +7,7 @@
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 
-#include "sandbox/harmless.h"
+#include "domain/guest_calls.h"
 #include "sandbox/helper/stub.h"
 #include "supervisor/protocol.h"
 

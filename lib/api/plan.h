@@ -1,6 +1,6 @@
 /* Builds the plans that guests start from. The command links this too. */
-#ifndef JENNY_SANDBOX_PLAN_H
-#define JENNY_SANDBOX_PLAN_H
+#ifndef JENNY_API_PLAN_H
+#define JENNY_API_PLAN_H
 
 #include "domain/guest_abi.h"
 

@@ -1,8 +1,8 @@
 #include <stdlib.h>
 
 #include "api/api.h"
-#include "sandbox/plan.h"
-#include "sandbox/plugin.h"
+#include "api/plan.h"
+#include "api/plugin.h"
 
 int plugin_start(const char *path, char *const *environment)
 {

@@ -1,6 +1,6 @@
 /* The syscalls that every library may make, under either back end. */
-#ifndef JENNY_SANDBOX_HARMLESS_H
-#define JENNY_SANDBOX_HARMLESS_H
+#ifndef JENNY_GUEST_CALLS_H
+#define JENNY_GUEST_CALLS_H
 
 #include <sys/syscall.h>
 

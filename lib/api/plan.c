@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "api/companion.h"
-#include "sandbox/plan.h"
+#include "api/plan.h"
 
 #define SEARCH_VARIABLE "LD_LIBRARY_PATH="
 #define PLUGIN_THREADS 1024
