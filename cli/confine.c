@@ -10,11 +10,11 @@
 #include "cli/confine.h"
 #include "domain/request.h"
 #include "gate/layout.h"
-#include "loader/exec.h"
 #include "loader/handover.h"
 #include "loader/target.h"
 #include "monitor/host.h"
 #include "monitor/parts.h"
+#include "process/exec.h"
 #include "supervisor/client.h"
 
 #define DEFAULT_PATH "/bin:/usr/bin"

@@ -1,7 +1,8 @@
 # The monitor is a static image with no imports. libjenny.so carries it as data.
 
-MONITOR_DIRS := lib/base lib/gate lib/monitor lib/domain lib/syscall lib/code lib/loader lib/mechanism \
-	filters/base filters/policy
+# Each folder includes only from those before it.
+MONITOR_DIRS := lib/base lib/gate lib/monitor lib/mechanism lib/code lib/syscall lib/signal \
+	filters/base lib/loader lib/domain filters/policy lib/engine lib/process
 MONITOR_SOURCES := $(wildcard $(addsuffix /*.c,$(MONITOR_DIRS)) lib/gate/*.S)
 MONITOR_OBJECTS := $(MONITOR_SOURCES:%=$(BUILD)/monitor/%.o)
 include lib/mechanism/mechanism.mk
@@ -14,8 +15,8 @@ MONITOR_FLAGS := $(COMMON_FLAGS) -ffreestanding -fbuiltin -fPIE -fvisibility=hid
 	-DDECODER_PATH='"$(DECODER_PATH)"'
 
 # Every start and every exec copies the image, so what runs seldom is built for size.
-MONITOR_COLD := lib/loader/% lib/code/% lib/domain/% lib/base/format% lib/monitor/start% \
-	lib/monitor/survey% filters/base/%
+MONITOR_COLD := lib/loader/% lib/code/% lib/domain/% lib/base/format% lib/engine/request% \
+	$(patsubst %,lib/process/%.c,exec start survey) filters/base/%
 MONITOR_HOT := lib/code/scan% lib/domain/dcall% filters/base/open% filters/base/memory.%
 $(patsubst %,$(BUILD)/monitor/%.o,$(filter-out $(MONITOR_HOT),$(filter $(MONITOR_COLD), \
 	$(MONITOR_SOURCES)))): MONITOR_FLAGS += -Os

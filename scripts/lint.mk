@@ -13,11 +13,11 @@ $(filter %.cpp.ok,$(TIDIED)): TIDY_FLAGS = $(CXX_FLAGS) -Wno-missing-field-initi
 $(NGINX_SOURCES:%=$(BUILD)/lint/%.ok): TIDY_FLAGS += $(NGINX_INCLUDES)
 $(NGINX_SOURCES:%=$(BUILD)/lint/%.ok): $(NGINX_HEADERS)
 
-.PHONY: lint lint-format lint-tidy lint-shell lint-python format
+.PHONY: lint lint-format lint-includes lint-tidy lint-shell lint-python format
 lint:
 	@$(PACKAGES) build test libraries nginx lint vm
 	@$(MAKE) $(PARALLEL) --keep-going --output-sync lint-format lint-shell lint-python \
-		lint-guards lint-kmod lint-tidy
+		lint-guards lint-includes lint-kmod lint-tidy
 	@echo "lint: no findings"
 
 lint-format:
@@ -30,6 +30,13 @@ $(BUILD)/lint/%.ok: % $(filter %/.clang-tidy,$(LINT_FILES)) .clang-tidy
 	$(CC) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $(BUILD)/lint/$*.o.d $<
 	clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
 	@touch $@
+
+# tsort fails on a cycle among the folders, or with the order of the monitor's.
+lint-includes:
+	@{ echo $(firstword $(MONITOR_DIRS)) $(foreach each,$(MONITOR_DIRS),$(each) $(each)) \
+		$(lastword $(MONITOR_DIRS)) | sed 's,lib/,,g'; \
+	grep -oP '^#include "\K.*(?=/[^/]*")' $(filter cli/% filters/% lib/%,$(LINT_FILES)) | \
+		sed -E 's,^(lib/)?(.*)/[^/]*:(.*),\3 \2,'; } | tsort >/dev/null
 
 lint-shell:
 	shellcheck --external-sources $(SHELL_SCRIPTS)

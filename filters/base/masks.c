@@ -6,7 +6,7 @@
 #include "monitor/config.h"
 #include "monitor/fd.h"
 #include "monitor/memory.h"
-#include "monitor/signal.h"
+#include "signal/signal.h"
 #include "syscall/table.h"
 
 /* Stores a result through an argument that may be NULL. */

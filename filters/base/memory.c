@@ -10,12 +10,10 @@
 #include <sys/statvfs.h>
 
 #include "code/code.h"
-#include "domain/guest.h"
-#include "domain/key.h"
 #include "filters/base/memory.h"
 #include "monitor/config.h"
 #include "monitor/memory.h"
-#include "monitor/signal.h"
+#include "signal/signal.h"
 #include "syscall/table.h"
 
 #define PROT_ACCESS (PROT_READ | PROT_WRITE | PROT_EXEC)
@@ -283,7 +281,7 @@ static bool could_forge_library(int fd)
 
 	if ((!config.privileged && !config.plugin_has_started) || sys(fstat, fd, &file))
 		return false;
-	return (plugin_links(&file) ||
+	return (config_plugin_links(&file) ||
 		(file.st_dev == config.decoder.device && file.st_ino == config.decoder.inode)) &&
 	       (sys(fcntl, fd, F_GETFL) & O_ACCMODE) == O_RDWR;
 }

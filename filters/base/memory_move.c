@@ -6,7 +6,7 @@
 #include "filters/base/memory.h"
 #include "mechanism/mechanism.h"
 #include "monitor/memory.h"
-#include "monitor/signal.h"
+#include "signal/signal.h"
 #include "syscall/table.h"
 
 #define CODE_HISTORY (REGION_STABLE | REGION_COPIED | REGION_TEXT)

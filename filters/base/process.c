@@ -5,9 +5,9 @@
 #include <sys/prctl.h>
 #include <sys/timex.h>
 
+#include "filters/base/limit.h"
 #include "filters/base/memory.h"
 #include "filters/base/rules.h"
-#include "loader/limit.h"
 #include "mechanism/mechanism.h"
 #include "monitor/thread.h"
 #include "syscall/args.h"

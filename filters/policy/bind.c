@@ -1,6 +1,7 @@
 /* Which policies bind which domain. */
 #include <fcntl.h>
 
+#include "domain/filter_set.h"
 #include "domain/request.h"
 #include "domain/tree.h"
 #include "filters/base/rules.h"
@@ -11,7 +12,7 @@
 #include "monitor/memory.h"
 #include "monitor/parts.h"
 #include "monitor/thread.h"
-#include "syscall/filter.h"
+#include "monitor/upcalls.h"
 
 /* These bind every domain, and cross exec. The others hang on filter sets. */
 static struct jail *process_jails;

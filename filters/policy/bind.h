@@ -4,8 +4,6 @@
 
 #include "syscall/call.h"
 
-struct jail;
-
 /* Binds the policies in config_policy to the process, or ends it. Follows the base rules. */
 void policy_start(void);
 
@@ -28,8 +26,5 @@ long policy_open_program(struct call *call, enum program_role role);
 
 /* Counts a new process, in that process. */
 void policy_enter_process(const struct call *call);
-
-/* Frees a list of jails that binds nothing any more. */
-void policy_free(struct jail *jails);
 
 #endif

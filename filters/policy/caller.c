@@ -6,7 +6,7 @@
 #include "filters/policy/caller.h"
 #include "loader/exe.h"
 #include "monitor/fd.h"
-#include "monitor/signal.h"
+#include "signal/signal.h"
 #include "syscall/table.h"
 
 struct caller caller_identify(const struct call *call)

@@ -3,7 +3,7 @@
 
 #include <elf.h>
 
-#include "monitor/start.h"
+#include "process/start.h"
 
 extern const Elf64_Ehdr monitor_image[] __attribute__((visibility("hidden")));
 

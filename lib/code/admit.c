@@ -8,6 +8,7 @@
 #include "mechanism/mechanism.h"
 #include "monitor/config.h"
 #include "monitor/memory.h"
+#include "monitor/upcalls.h"
 
 #define CHUNK_IN_PLACE (64 * 1024UL)
 #define CHUNK_COPIED (32 * 1024UL)

@@ -7,7 +7,6 @@
 #include "mechanism/mechanism.h"
 #include "monitor/config.h"
 #include "monitor/memory.h"
-#include "syscall/call.h"
 
 /* A patch costs about as much as this many traps. */
 #define TRAPS_BEFORE_PATCH 20
@@ -59,14 +58,13 @@ static bool read_original(const struct image *image, void *to, unsigned long fro
 {
 	bool is_code = from >= image->code_start && from < image->code_end &&
 		       size <= image->code_end - from;
-	const struct call caller = { .domain = current()->domain };
 
 	/* Only a file has tables to look for. Without the guard, the map does not tell. */
 	if (!is_code && config.guard_code &&
 	    !(map_find(image->code_start).attr.flags & REGION_TEXT))
 		return false;
 	if (is_code ? gate_copy(to, (void *)from, size, PKRU_MONITOR) :
-		      caller_read(&caller, to, from, size))
+		      domain_read(current()->domain, to, from, size))
 		return false;
 	restore_original(to, from, size);
 	return true;

@@ -2,7 +2,6 @@
 #include "code/code.h"
 #include "code/install.h"
 #include "monitor/memory.h"
-#include "syscall/call.h"
 
 #define AREA_SIZE (128UL << 20)
 
@@ -176,7 +175,6 @@ bool stub_hides_step(unsigned long rip)
 
 bool stub_leave(struct regs *regs)
 {
-	const struct call caller = { .domain = current()->domain };
 	const struct stub *stub = find(regs->rip);
 	const struct mark *mark;
 	unsigned long values[2];
@@ -184,8 +182,8 @@ bool stub_leave(struct regs *regs)
 	if (!stub)
 		return false;
 	mark = mark_find_at(stub->marks, stub->mark_count, regs->rip - stub->address);
-	if (mark->saved_count &&
-	    caller_read(&caller, values, regs->rsp, mark->saved_count * sizeof(values[0])))
+	if (mark->saved_count && domain_read(current()->domain, values, regs->rsp,
+					     mark->saved_count * sizeof(values[0])))
 		return false;
 	for (int i = 0; i < mark->saved_count; i++)
 		*numbered_register(regs, mark->saved[i]) = values[mark->saved_count - 1 - i];

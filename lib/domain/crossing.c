@@ -2,11 +2,12 @@
 
 #include "domain/crossing.h"
 #include "domain/guest.h"
+#include "domain/request.h"
 #include "domain/visit.h"
 #include "gate/gate.h"
-#include "monitor/frame.h"
-#include "monitor/signal.h"
 #include "monitor/vectors.h"
+#include "signal/frame.h"
+#include "signal/signal.h"
 
 /* What the deepest rule needs, with a decoder and a path or two on the stack. */
 #define STACK_RESERVE (128 * 1024UL)

@@ -5,13 +5,15 @@
 #include "domain/crossing.h"
 #include "domain/guest.h"
 #include "domain/key.h"
+#include "domain/request.h"
 #include "domain/signature.h"
 #include "domain/tree.h"
 #include "domain/visit.h"
 #include "gate/gate.h"
 #include "monitor/memory.h"
-#include "monitor/signal.h"
+#include "monitor/upcalls.h"
 #include "monitor/vectors.h"
+#include "signal/signal.h"
 
 #define DCALL_MAX BIT(DCALL_BITS)
 #define BUCKET_BITS 11

@@ -3,10 +3,11 @@
 
 #include "domain/crossing.h"
 #include "domain/guest.h"
+#include "domain/request.h"
 #include "domain/visit.h"
 #include "gate/gate.h"
-#include "monitor/frame.h"
 #include "monitor/memory.h"
+#include "signal/frame.h"
 
 /* libc tells the owners of its locks apart by the thread id that it keeps in the TLS. */
 static void enter_context(struct thread *thread, struct visit *visit, struct context *context)

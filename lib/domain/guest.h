@@ -116,8 +116,4 @@ long plugin_fork(long (*fork)(void *data), void *data);
 /* The plugin has called clone() for a process. */
 long plugin_clone(const struct call *call);
 
-/* Whether the next exec would load @file, as it is now, for the plugin. */
-struct stat;
-bool plugin_links(const struct stat *file);
-
 #endif

@@ -2,10 +2,11 @@
 #include "code/code.h"
 #include "domain/crossing.h"
 #include "domain/guest.h"
+#include "domain/request.h"
 #include "domain/visit.h"
 #include "gate/gate.h"
 #include "monitor/memory.h"
-#include "monitor/signal.h"
+#include "signal/signal.h"
 #include "syscall/table.h"
 
 static DEFINE_LOCK(failure_lock, 7);

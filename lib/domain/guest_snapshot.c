@@ -9,6 +9,7 @@
 #include "domain/guest.h"
 #include "domain/key.h"
 #include "domain/pages.h"
+#include "domain/request.h"
 #include "domain/visit.h"
 #include "filters/base/rules.h"
 #include "gate/gate.h"

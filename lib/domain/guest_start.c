@@ -6,6 +6,7 @@
 #include "domain/guest.h"
 #include "domain/key.h"
 #include "domain/pages.h"
+#include "domain/request.h"
 #include "domain/tree.h"
 #include "filters/base/memory.h"
 #include "filters/base/rules.h"
@@ -16,6 +17,7 @@
 #include "mechanism/mechanism.h"
 #include "monitor/fd.h"
 #include "monitor/memory.h"
+#include "monitor/upcalls.h"
 #include "syscall/table.h"
 
 #define INTERPRETER "/lib64/ld-linux-x86-64.so.2"

@@ -3,11 +3,12 @@
 #include "domain/dcall.h"
 #include "domain/key.h"
 #include "domain/pages.h"
+#include "domain/request.h"
 #include "domain/tree.h"
 #include "domain/visit.h"
 #include "filters/base/memory.h"
 #include "include/jenny.h"
-#include "monitor/signal.h"
+#include "signal/signal.h"
 
 enum key_use {
 	KEY_ABSENT,
@@ -24,13 +25,8 @@ static struct key {
 	int handle; /* the low bits are the hardware key */
 } keys[KEY_COUNT];
 
-static int constants, parking, clock_hand;
+static int parking, clock_hand;
 static unsigned long changes;
-
-int key_of_constants(void)
-{
-	return constants ?: -1;
-}
 
 void keys_note_change(void)
 {
@@ -82,7 +78,7 @@ static u32 inherited(const struct domain *domain)
 static u32 rights_of(const struct domain *domain)
 {
 	u32 bits = pkru_no_access(KEY_PUBLIC) | domain->granted | inherited(domain) |
-		   (domain->guest ? 0 : pkru_no_access(constants));
+		   (domain->guest ? 0 : pkru_no_access(constants_key));
 
 	for (int key = 0; key < KEY_COUNT; key++)
 		if (keys[key].use && domain_governs(domain, keys[key].owner))
@@ -143,10 +139,10 @@ bool keys_init(void)
 	long key;
 
 	while ((key = sys(pkey_alloc, 0, 0)) > 0) {
-		set_use((int)key, constants ? KEY_FREE : KEY_CONSTANTS, root_domain);
-		constants = constants ?: (int)key;
+		set_use((int)key, constants_key ? KEY_FREE : KEY_CONSTANTS, root_domain);
+		constants_key = constants_key ?: (int)key;
 	}
-	if (!constants)
+	if (!constants_key)
 		return false;
 	set_use(KEY_ROOT, KEY_OWN, root_domain);
 	keys_apply();

@@ -7,9 +7,6 @@
 
 #include "monitor/domain.h"
 
-/* The key of the program's read-only segments, or -1. */
-int key_of_constants(void);
-
 /* Whether a fault may be due to rights or pages that have changed since. Waits for the change. */
 bool keys_changed_lately(void);
 void keys_note_change(void);

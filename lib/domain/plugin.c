@@ -3,15 +3,17 @@
 #include <sys/stat.h>
 
 #include "domain/crossing.h"
+#include "domain/filter_set.h"
 #include "domain/guest.h"
 #include "domain/pages.h"
+#include "domain/request.h"
 #include "domain/tree.h"
 #include "domain/visit.h"
 #include "gate/layout.h"
 #include "monitor/memory.h"
 #include "monitor/parts.h"
-#include "monitor/signal.h"
-#include "syscall/filter.h"
+#include "monitor/upcalls.h"
+#include "signal/signal.h"
 
 /* A fork of the program's, while the plugin's libc gets ready for it. */
 struct forking {
@@ -28,13 +30,6 @@ static const struct guest_plan *find_plan(void)
 	return NULL;
 }
 
-static u64 identity_of(const struct stat *file)
-{
-	return (file->st_ino * 0x9e3779b97f4a7c15UL + file->st_ctim.tv_sec * BIT(30) +
-		file->st_ctim.tv_nsec) |
-	       BIT(63);
-}
-
 /* Zero for the plugin's own file, which is sealed. */
 static u64 identify(const struct guest *guest, int fd)
 {
@@ -43,15 +38,7 @@ static u64 identify(const struct guest *guest, int fd)
 	if (!sys(fstat, fd, &file) && file.st_dev == guest->file_device &&
 	    file.st_ino == guest->file_inode)
 		return 0;
-	return identity_of(&file);
-}
-
-bool plugin_links(const struct stat *file)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(config.plugin_files); i++)
-		if (config.plugin_files[i] == identity_of(file))
-			return true;
-	return false;
+	return config_digest(&file);
 }
 
 /* Each exec loads the plugin's libraries anew, and the program may have written to them. */

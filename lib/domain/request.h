@@ -2,6 +2,10 @@
 #ifndef JENNY_REQUEST_H
 #define JENNY_REQUEST_H
 
+#include <stdbool.h>
+
+#include "gate/layout.h"
+
 /* Changes with the list below, so that a library and a monitor that differ do not talk. */
 #define REQUEST_BASE 0x4a010000L
 
@@ -23,8 +27,6 @@ enum {
 	REQUEST_END
 };
 
-#define ERROR_SIZE 200
-
 /* The rest exists only in the monitor. */
 struct call;
 
@@ -32,7 +34,8 @@ struct call;
 REQUESTS(X)
 #undef X
 
-long request_run(struct call *call);
+/* Whether the program has called jenny_init(). */
+extern bool request_attached;
 
 /* Once, before the first domain, with domains_lock held. */
 long request_ready_domains(void);

@@ -1,17 +1,19 @@
 #include <sys/mman.h>
 
 #include "domain/crossing.h"
+#include "domain/filter_set.h"
 #include "domain/guest.h"
 #include "domain/key.h"
 #include "domain/pages.h"
+#include "domain/request.h"
 #include "domain/tree.h"
 #include "domain/visit.h"
 #include "filters/base/memory.h"
 #include "filters/base/rules.h"
 #include "include/jenny.h"
 #include "monitor/memory.h"
-#include "monitor/signal.h"
-#include "syscall/filter.h"
+#include "monitor/upcalls.h"
+#include "signal/signal.h"
 
 #define MAY_CALL_SIZE BIT(DCALL_BITS)
 

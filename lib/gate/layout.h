@@ -39,6 +39,9 @@
 /* Result of a call that a signal kept from starting, or that the kernel wants restarted. */
 #define ERESTART_CALL 512
 
+/* The longest sentence for jenny_error(), with its terminator. */
+#define ERROR_SIZE 200
+
 /* Entry points at fixed addresses, for patched code and libjenny.so. */
 #define GATE_TABLE (WINDOW_START + 0x1000)
 #define GATE_SYSCALL GATE_TABLE

@@ -1,6 +1,5 @@
 #include <time.h>
 
-#include "code/code.h"
 #include "mechanism/mechanism.h"
 #include "mechanism/names.h"
 #include "monitor/config.h"
@@ -96,14 +95,9 @@ void mechanism_await_filters(void)
 }
 
 /* A domain can forge the mark, as it can jump to any syscall instruction and be caught there. */
-void mechanism_note_call(struct thread *thread, long nr)
+bool mechanism_caught_call(const struct thread *thread)
 {
-	struct regs *regs = &thread->regs;
-
-	if (!(thread->scratch->rax & PKU_DELEGATE_MARK) || regs->rip - 1 >= USER_END)
-		return;
-	regs->rax = nr;
-	code_note_trap(regs);
+	return (thread->scratch->rax & PKU_DELEGATE_MARK) && thread->regs.rip - 1 < USER_END;
 }
 
 bool mechanism_traps_all(void)

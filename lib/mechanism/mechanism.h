@@ -39,8 +39,8 @@ void mechanism_filter_calls(const struct domain *domain);
 /* Waits until that holds for vfork children too. They may need any lock, so none may be held. */
 void mechanism_await_filters(void);
 
-/* Call @nr has come through the syscall gate. Patches its site if that keeps being caught. */
-void mechanism_note_call(struct thread *thread, long nr);
+/* Whether the call in the syscall gate was caught at its site, and did not jump there. */
+bool mechanism_caught_call(const struct thread *thread);
 
 /* Whether no syscall instruction of a domain ever runs. */
 bool mechanism_traps_all(void);

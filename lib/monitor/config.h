@@ -26,6 +26,14 @@ struct config {
 
 extern struct config config;
 
+struct stat;
+
+/* What plugin_files holds of @file; never zero. */
+u64 config_digest(const struct stat *file);
+
+/* Whether the next exec would load @file, as it is now, for the plugin. */
+bool config_plugin_links(const struct stat *file);
+
 /* Opaque bytes in the monitor's memory that cross every exec unchanged. */
 extern struct config_policy {
 	const void *data;

@@ -1,13 +1,12 @@
 #include "monitor/domain.h"
-#include "mechanism/mechanism.h"
-#include "monitor/map.h"
+#include "gate/gate.h"
 #include "monitor/memory.h"
-#include "syscall/filter.h"
-#include "syscall/table.h"
+#include "monitor/upcalls.h"
 
 DEFINE_LOCK(domains_lock, 1);
 struct domain *root_domain;
 int domains_used;
+int constants_key;
 static int strangers;
 static u8 root_may_call[BIT(DCALL_BITS)];
 
@@ -53,21 +52,9 @@ void domain_count_strangers(void)
 		domain_refresh(root_domain);
 }
 
-void domain_refresh(struct domain *domain)
+int domain_read(const struct domain *domain, void *to, unsigned long from, size_t size)
 {
-	lock(&map_lock);
-	for (long nr = 0; nr < SYSCALL_COUNT; nr++)
-		domain->fast[nr] = !filter_watches(domain, nr) && syscall_is_fast(nr, domain);
-	unlock(&map_lock);
-	mechanism_filter_calls(domain);
-	current()->has_refreshed = true;
-}
-
-void domain_refresh_calls(void)
-{
-	for_each_domain(domain) {
-		for (long nr = 0; nr < SYSCALL_COUNT; nr++)
-			domain->fast[nr] &= syscall_is_fast(nr, domain);
-		mechanism_filter_calls(domain);
-	}
+	if (size && touches_window(from, size))
+		return -EFAULT;
+	return (int)gate_copy(to, (void *)from, size, domain_copy_rights(domain));
 }

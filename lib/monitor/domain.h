@@ -40,6 +40,9 @@ _Static_assert(offsetof(struct domain, fast) == DOMAIN_FAST, "layout.h");
 extern struct domain *root_domain;
 extern int domains_used;
 
+/* The key of the program's read-only segments. Zero until there are domains. */
+extern int constants_key;
+
 /* Guards the tree, keys, dcalls, filter sets and visits. Only a first dcall needs it. */
 extern struct lock domains_lock;
 
@@ -68,7 +71,22 @@ static inline bool domain_is_top(const struct domain *domain)
 	return domain->id == DOMAIN_ROOT;
 }
 
+/* For a copy whose domain's side is known to lie outside the window. */
+static inline u32 domain_copy_rights(const struct domain *domain)
+{
+	return pkru_open(pkru_open(READ_ONCE(domain->pkru), KEY_MONITOR), KEY_ARGS);
+}
+
+/* -1 until there are domains. */
+static inline int key_of_constants(void)
+{
+	return constants_key ?: -1;
+}
+
 void domain_init(void);
+
+/* Copies from memory that @domain may read. Returns 0 or -EFAULT. */
+int domain_read(const struct domain *domain, void *to, unsigned long from, size_t size);
 
 /* Whether @domain is @other or one of its ancestors. */
 bool domain_governs(const struct domain *domain, const struct domain *other);
@@ -78,12 +96,6 @@ bool domain_owns(const struct domain *domain, int owner);
 
 /* Whether @domain owns everything, so that no owner needs checking. */
 bool domain_owns_all(const struct domain *domain);
-
-/* With map_lock held, when syscall_is_fast() has become false for more calls. */
-void domain_refresh_calls(void);
-
-/* With domains_lock held, after a change in @domain's filters or its place in the tree. */
-void domain_refresh(struct domain *domain);
 
 /* Counts the live domains that the root does not govern. */
 void domain_count_strangers(void);

@@ -42,14 +42,4 @@ struct xsave_note {
 _Static_assert(sizeof(struct frame) == 440, "struct rt_sigframe");
 _Static_assert(offsetof(struct frame_context, regs) == offsetof(ucontext_t, uc_mcontext), "");
 
-/*
- * Takes the vector registers from the kernel's frame. If @for_handler, they may be set aside
- * for frame_push(), which saves two slow XRSTORs; anything else must first take them up.
- */
-bool frame_adopt_vectors(const struct frame *frame, bool for_handler);
-void frame_take_up_vectors(void);
-
-/* Enters @action's handler in the current domain. False if its stack cannot take the frame. */
-bool frame_push(const struct kernel_sigaction *action, const struct signal_info *info);
-
 #endif

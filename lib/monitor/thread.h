@@ -3,7 +3,6 @@
 #define JENNY_THREAD_H
 
 #include "base/base.h"
-#include "domain/request.h"
 #include "gate/layout.h"
 #include "monitor/domain.h"
 #include "monitor/lock.h"
@@ -45,7 +44,7 @@ struct process {
 	bool vforked;
 	bool traced[SYSCALL_COUNT]; /* calls that its seccomp filters are known to stop */
 	struct fd_table *fds;
-	u64 file_limit_slack; /* see loader/limit.h */
+	u64 file_limit_slack; /* see filters/base/limit.h */
 	struct signal_action actions[SIGNAL_COUNT + 1];
 	struct signal_action *displaced; /* by number: what ancestors took over; or NULL */
 };
@@ -139,21 +138,6 @@ _Static_assert(offsetof(struct thread, altstack_size) == THREAD_ALTSTACK_SIZE, "
 _Static_assert(offsetof(struct regs, flags) == REGS_FLAGS, "layout.h");
 _Static_assert(offsetof(struct scratch, rip) == SCRATCH_RIP, "layout.h");
 
-/* Sizes the signal stacks for frames of @frame_size bytes. */
-void thread_init(size_t frame_size);
-
-/* A thread that has not started yet, on the list. NULL if there is no memory. */
-struct thread *thread_alloc(struct process *process);
-
-/* Takes @thread off the list. Its pages are used again once the kernel says that it is gone. */
-void thread_retire(struct thread *thread);
-
-/* In a fork child: retires every other thread. */
-void thread_forget_others(void);
-
-/* Gives the calling thread @thread as its GS base and signal stack. */
-void thread_adopt(struct thread *thread);
-
 /* Guards the list of the threads that share this memory. */
 extern struct lock threads_lock;
 extern struct thread *threads;
@@ -163,10 +147,6 @@ extern int vfork_children;
 
 #define for_each_thread(thread)                                                                    \
 	for (struct thread *thread = threads; (thread); (thread) = (thread)->next)
-
-/* Marks the robust mutexes of every thread of this process, which is about to end. */
-void process_abandon_mutexes(void);
-bool process_holds_mutexes(void);
 
 static inline struct thread *current(void)
 {

@@ -2,7 +2,7 @@
 # the linker drops those of their functions that only the monitor calls.
 
 SUPERVISOR_SHARED := lib/base/format.c lib/api/syscall.c \
-	$(patsubst %,lib/syscall/%.c,args filter filter_set room table view) \
+	$(patsubst %,lib/syscall/%.c,args room table view) lib/domain/filter_set.c lib/engine/filter.c \
 	$(patsubst %,lib/loader/%.c,headers target) \
 	$(patsubst %,filters/base/%.c,init inspect ioctl open process socket) \
 	$(filter-out %/caller.c,$(wildcard filters/policy/*.c))

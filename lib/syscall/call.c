@@ -15,30 +15,27 @@ long deny(const struct call *call, int error, const char *why)
 	return -error;
 }
 
-/* The domain's side of such a copy is first shown to lie outside the window. */
-static u32 copy_rights(const struct call *call, unsigned long address, size_t size)
+/* Whose rights a copy of that range runs with. */
+static const struct domain *holder(const struct call *call, unsigned long address, size_t size)
 {
 	const struct loan *loan = call->loan;
-	const struct domain *domain = call->domain;
 
 	if (loan && address - loan->start < loan->size &&
 	    size <= loan->size - (address - loan->start))
-		domain = loan->domain;
-	return pkru_open(pkru_open(READ_ONCE(domain->pkru), KEY_MONITOR), KEY_ARGS);
+		return loan->domain;
+	return call->domain;
 }
 
 int caller_read(const struct call *call, void *to, unsigned long from, size_t size)
 {
-	if (size && touches_window(from, size))
-		return -EFAULT;
-	return (int)gate_copy(to, (void *)from, size, copy_rights(call, from, size));
+	return domain_read(holder(call, from, size), to, from, size);
 }
 
 int caller_write(const struct call *call, unsigned long to, const void *from, size_t size)
 {
 	if (size && touches_window(to, size))
 		return -EFAULT;
-	while (gate_copy((void *)to, from, size, copy_rights(call, to, size)))
+	while (gate_copy((void *)to, from, size, domain_copy_rights(holder(call, to, size))))
 		if (!code_prepare_write(to, size))
 			return -EFAULT;
 	return 0;
@@ -53,7 +50,8 @@ long caller_read_string(const struct call *call, char *to, unsigned long from, s
 	/* A string that starts in a loan must end in it. */
 	if (call->loan && from - call->loan->start < call->loan->size)
 		size = min(size, call->loan->size - (from - call->loan->start));
-	length = gate_copy_string(to, (char *)from, size, copy_rights(call, from, size));
+	length = gate_copy_string(to, (char *)from, size,
+				  domain_copy_rights(holder(call, from, size)));
 	return length == (long)size ? -ENAMETOOLONG : length;
 }
 

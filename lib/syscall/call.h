@@ -5,6 +5,9 @@
 #include "base/base.h"
 #include "monitor/domain.h"
 
+/* From a rule that has set all of the domain's registers itself. */
+#define EJUSTRETURN 513
+
 /* A range that is copied with another domain's rights. */
 struct loan {
 	struct domain *domain;

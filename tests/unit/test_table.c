@@ -22,6 +22,7 @@
 
 /* NOLINTBEGIN(bugprone-suspicious-include) */
 #include "base/format.c"
+#include "engine/run.c"
 #include "filters/base/descriptor.c"
 #include "filters/base/inspect.c"
 #include "filters/base/object.c"
@@ -30,7 +31,6 @@
 #include "filters/base/socket.c"
 #include "monitor/fd.c"
 #include "syscall/args.c"
-#include "syscall/run.c"
 #include "syscall/view.c"
 
 #include "syscall/table.c"

@@ -16,6 +16,7 @@
 #include "monitor/fd.h"
 #include "monitor/memory.h"
 #include "monitor/thread.h"
+#include "monitor/upcalls.h"
 #include "supervisor/server/job.h"
 
 #define CANNOT_START "cannot start: "

@@ -5,7 +5,7 @@
 #include "supervisor/server/rules.h"
 #include "supervisor/server/task.h"
 #include "syscall/args.h"
-#include "syscall/engine.h"
+#include "syscall/call.h"
 
 struct job {
 	struct task *task;

@@ -10,6 +10,7 @@
 
 #include "domain/crossing.h"
 #include "domain/guest_abi.h"
+#include "domain/request.h"
 #include "domain/tree.h"
 #include "domain/visit.h"
 #include "jenny.h"

@@ -4,9 +4,9 @@
 
 #include <linux/seccomp.h>
 
+#include "engine/filter.h"
 #include "monitor/config.h"
 #include "supervisor/protocol.h"
-#include "syscall/filter.h"
 
 #define CLONE_SHARED (CLONE_THREAD | CLONE_FS | CLONE_FILES)
 

@@ -6,11 +6,12 @@
 #include "domain/visit.h"
 #include "filters/policy/bind.h"
 #include "gate/gate.h"
-#include "loader/exec.h"
 #include "mechanism/mechanism.h"
 #include "monitor/fd.h"
 #include "monitor/memory.h"
-#include "monitor/signal.h"
+#include "process/exec.h"
+#include "process/threads.h"
+#include "signal/signal.h"
 #include "syscall/table.h"
 
 #define THREAD_SHAPE (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD)
@@ -31,8 +32,6 @@ struct birth {
 } __attribute__((aligned(16)));
 
 void clone_child(const struct birth *birth);
-
-int vfork_children;
 
 static void store_id(const struct birth *birth, unsigned long flag, unsigned long address, int id)
 {

@@ -2,12 +2,12 @@
  * Frames on a domain's own stack. All of one is the domain's to read and change, and none of
  * it carries rights, so the monitor keeps no record and siglongjmp() needs no help.
  */
-#include "monitor/frame.h"
+#include "signal/frame.h"
 #include "gate/gate.h"
 #include "monitor/memory.h"
-#include "monitor/signal.h"
+#include "monitor/upcalls.h"
 #include "monitor/vectors.h"
-#include "syscall/engine.h"
+#include "signal/signal.h"
 #include "syscall/table.h"
 
 #define SS_AUTODISARM ((int)BIT(31))

@@ -1,5 +1,5 @@
 /* The old program's half of exec: checks the target, and has the kernel execute the stub. */
-#include "loader/exec.h"
+#include "process/exec.h"
 #include "filters/policy/bind.h"
 #include "gate/gate.h"
 #include "loader/exe.h"
@@ -7,9 +7,9 @@
 #include "mechanism/mechanism.h"
 #include "monitor/fd.h"
 #include "monitor/memory.h"
-#include "monitor/signal.h"
+#include "process/threads.h"
+#include "signal/signal.h"
 #include "syscall/args.h"
-#include "syscall/filter.h"
 
 /* The kernel takes at most 6 MB of arguments, their addresses included. */
 #define ARGUMENTS_MAX (6 * BIT(20) / sizeof(long))

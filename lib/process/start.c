@@ -17,9 +17,10 @@
 #include "monitor/fd.h"
 #include "monitor/host.h"
 #include "monitor/memory.h"
-#include "monitor/signal.h"
-#include "monitor/start.h"
-#include "monitor/survey.h"
+#include "process/start.h"
+#include "process/survey.h"
+#include "process/threads.h"
+#include "signal/signal.h"
 #include "syscall/table.h"
 
 /* What gate_start pushed. */
@@ -30,8 +31,6 @@ struct start_caller {
 const char *start_in_place(const struct start_request *request, const struct start_caller *caller);
 _Noreturn void start_loaded(const unsigned long *stack);
 
-struct config config;
-struct config_policy config_policy;
 static struct process first_process;
 
 /* The gates name their keys by number. */

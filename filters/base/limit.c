@@ -1,7 +1,7 @@
 #include <linux/capability.h>
 #include <sys/resource.h>
 
-#include "loader/limit.h"
+#include "filters/base/limit.h"
 #include "monitor/config.h"
 #include "monitor/thread.h"
 #include "syscall/table.h"

@@ -1,79 +1,21 @@
-/* Masks, and the delivery of queued signals on the way out of the monitor. */
-#include "monitor/signal.h"
+/* The delivery of queued signals on the way out of the monitor. */
+#include "process/deliver.h"
 #include "code/code.h"
 #include "domain/crossing.h"
 #include "domain/guest.h"
 #include "domain/key.h"
+#include "domain/request.h"
 #include "domain/visit.h"
 #include "gate/gate.h"
 #include "mechanism/mechanism.h"
-#include "monitor/frame.h"
+#include "monitor/upcalls.h"
 #include "monitor/vectors.h"
+#include "process/threads.h"
+#include "signal/frame.h"
+#include "signal/signal.h"
 
 /* CF, PF, AF, ZF, SF, TF, DF, OF, RF, AC and ID; IRETQ would fault on NT. */
 #define FLAGS_OF_DOMAIN 0x250dd5UL
-
-/* A signal that arrives once the call has run marks the mask stale again. */
-static long set_kernel_mask(u64 mask)
-{
-	struct thread *thread = current();
-	struct signal_state *signals = &thread->signals;
-	const unsigned long arg[6] = { SIG_SETMASK, (unsigned long)&mask, 0, sizeof(mask) };
-
-	if (mask == signals->kernel_mask && !READ_ONCE(signals->kernel_mask_stale))
-		return READ_ONCE(thread->pending) ? -ERESTART_CALL : 0;
-	WRITE_ONCE(signals->kernel_mask_stale, false);
-	if (gate_call(__NR_rt_sigprocmask, arg, PKRU_MONITOR)) {
-		signals->kernel_mask_stale = true;
-		return -ERESTART_CALL;
-	}
-	signals->kernel_mask = mask;
-	return 0;
-}
-
-long signal_set_mask(u64 mask)
-{
-	long error = set_kernel_mask((mask | current()->signals.parked) & ~SIGNALS_UNBLOCKABLE &
-				     ~SIGNALS_RESERVED);
-
-	if (!error)
-		current()->signals.mask = mask & ~SIGNALS_UNBLOCKABLE;
-	return error;
-}
-
-/* If a signal waits, the exit that delivers it sets the real mask. */
-void signal_assume_mask(u64 mask)
-{
-	if (signal_set_mask(mask))
-		current()->signals.mask = mask & ~SIGNALS_UNBLOCKABLE;
-}
-
-long signal_block_all(void)
-{
-	return set_kernel_mask(~0UL);
-}
-
-long signal_hold_off(void)
-{
-	return set_kernel_mask(~SIGNALS_UNBLOCKABLE & ~SIGNALS_RESERVED);
-}
-
-void signal_restore_mask(void)
-{
-	signal_set_mask(current()->signals.mask);
-}
-
-static void send(const struct thread *thread, const struct signal_info *info)
-{
-	struct frame whole = { .info = *info };
-
-	sys(rt_tgsigqueueinfo, thread->process->pid, thread->tid, info->signal, &whole.info);
-}
-
-void signal_kick(const struct thread *thread)
-{
-	send(thread, &(struct signal_info){ .signal = SIGSYS, .code = SI_KICK });
-}
 
 /* The default action of a fatal signal, with the exit status that goes with it. */
 static _Noreturn void die_by(int signal)
@@ -227,7 +169,7 @@ static void deliver_default(const struct signal_info *info)
 		crossing_fault(info);
 	if (SIGNALS_FATAL & SIGNAL_BIT(info->signal))
 		die_by(info->signal);
-	send(current(), info);
+	signal_send(current(), info);
 }
 
 /* The kernel has found any other signal to be unblocked. Its action may have changed since. */

@@ -1,4 +1,4 @@
-/* Signal actions and masks, and delivery on the way out of the monitor. */
+/* Signal actions, masks and alternate stacks. */
 #ifndef JENNY_SIGNAL_H
 #define JENNY_SIGNAL_H
 
@@ -46,6 +46,8 @@ void signal_forget_domain(const struct domain *domain);
 /* Sets the mask whether or not a signal waits. */
 void signal_assume_mask(u64 mask);
 
+void signal_send(const struct thread *thread, const struct signal_info *info);
+
 /* Sent to make a thread pass through the monitor. No domain sees it. */
 void signal_kick(const struct thread *thread);
 
@@ -62,13 +64,6 @@ void signal_restore_mask(void);
 /* Sets the alternate stack that the current domain sees. */
 long signal_set_altstack(const stack_t *stack);
 stack_t signal_get_altstack(void);
-
-/* Hands a fault of the current domain to its handler, or ends the process. */
-void signal_force(const struct signal_info *info);
-void signal_force_segv(void);
-
-/* Runs before every exit to a domain. Returns whether the exit must be exact. */
-bool monitor_finish(void);
 
 /* Has the domain make call @nr again when it resumes. */
 static inline void regs_rewind(struct regs *regs, long nr)

@@ -1,7 +1,7 @@
 /* Signal actions: what domains have asked for, and the real ones that stand for them. */
 #include "gate/gate.h"
 #include "monitor/memory.h"
-#include "monitor/signal.h"
+#include "signal/signal.h"
 
 #define SA_RESTORER 0x04000000UL
 #define SA_EXPOSE_TAGBITS 0x800UL

@@ -1,11 +1,11 @@
 /* Installing filters. */
+#include "domain/filter_set.h"
 #include "domain/request.h"
 #include "domain/tree.h"
-#include "filters/policy/bind.h"
 #include "include/jenny.h"
 #include "monitor/memory.h"
+#include "monitor/upcalls.h"
 #include "syscall/args.h"
-#include "syscall/filter.h"
 
 long filter_add_set(struct domain *domain)
 {
@@ -58,14 +58,6 @@ int filter_depth(const struct domain *domain)
 	for (const struct filter_set *set = domain->filters; set; set = set->next)
 		depth++;
 	return depth;
-}
-
-bool filter_watches(const struct domain *domain, long nr)
-{
-	for (const struct filter_set *set = domain->filters; set; set = set->next)
-		if (set->table && (set->table->filter[nr] || set->table->has_old_form[nr]))
-			return true;
-	return policy_watches(domain, nr);
 }
 
 /* Each store leaves the table right for a thread that reads it meanwhile. */

@@ -2,13 +2,13 @@
  * Runs filters. One sees copies of the arguments in its own memory; what it leaves there goes
  * back into the monitor's copies, and those are what the kernel gets.
  */
-#include "syscall/filter.h"
+#include "engine/filter.h"
 #include "domain/crossing.h"
+#include "domain/request.h"
 #include "domain/visit.h"
 #include "filters/policy/bind.h"
 #include "include/jenny.h"
 #include "syscall/args.h"
-#include "syscall/engine.h"
 
 /* A call, and its copies once a filter has needed them. */
 struct passage {
@@ -68,6 +68,14 @@ static long run_from(const struct call *call, struct position at, u8 must_stay_p
 long filter_run(struct call *call, const struct filter_set *set)
 {
 	return set ? run_from(call, (struct position){ .set = set }, 0) : policy_run(call);
+}
+
+bool filter_watches(const struct domain *domain, long nr)
+{
+	for (const struct filter_set *set = domain->filters; set; set = set->next)
+		if (set->table && (set->table->filter[nr] || set->table->has_old_form[nr]))
+			return true;
+	return policy_watches(domain, nr);
 }
 
 /* Where the filter sees what lies at @address, if that is one of the copies. */

@@ -1,7 +1,10 @@
-#include "syscall/engine.h"
+#include "engine/engine.h"
+#include "code/code.h"
+#include "domain/request.h"
+#include "engine/filter.h"
 #include "mechanism/mechanism.h"
-#include "monitor/signal.h"
-#include "syscall/filter.h"
+#include "monitor/upcalls.h"
+#include "signal/signal.h"
 #include "syscall/table.h"
 
 bool monitor_syscall(long nr);
@@ -46,7 +49,10 @@ bool monitor_syscall(long nr)
 	regs->rip = thread->scratch->rip;
 	regs->flags = flags_with_status(regs->flags, thread->scratch->status);
 	thread->exact_exit = regs->flags & FLAGS_UNUSUAL;
-	mechanism_note_call(thread, nr);
+	if (mechanism_caught_call(thread)) {
+		regs->rax = nr;
+		code_note_trap(regs);
+	}
 	engine_run(nr);
 	return monitor_finish();
 }

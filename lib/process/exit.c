@@ -7,7 +7,8 @@
 
 #include "domain/crossing.h"
 #include "domain/visit.h"
-#include "monitor/signal.h"
+#include "process/threads.h"
+#include "signal/signal.h"
 #include "syscall/table.h"
 
 static void wake(unsigned long address)

@@ -2,8 +2,8 @@
  * Nested filters. Each domain has a list of sets: what its parent installed on it, then all that
  * binds the parent. Releasing a domain adds to its list and never takes from it.
  */
-#ifndef JENNY_FILTER_H
-#define JENNY_FILTER_H
+#ifndef JENNY_FILTER_SET_H
+#define JENNY_FILTER_SET_H
 
 #include "syscall/call.h"
 
@@ -23,12 +23,6 @@ struct filter_set {
 	} * table; /* NULL while it is empty */
 	struct jail *jails; /* policies, the newest first */
 };
-
-/* Takes @call through @set and the sets after it, then through the policies and base rules. */
-long filter_run(struct call *call, const struct filter_set *set);
-
-/* Whether any filter or policy that binds @domain must see call @nr. */
-bool filter_watches(const struct domain *domain, long nr);
 
 /* These need domains_lock. */
 long filter_add_set(struct domain *domain);

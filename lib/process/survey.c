@@ -7,7 +7,7 @@
 #include "gate/gate.h"
 #include "monitor/config.h"
 #include "monitor/memory.h"
-#include "monitor/survey.h"
+#include "process/survey.h"
 
 #define STACK_GAP BIT(20)
 #define STACK_ROOM_MAX BIT(32)

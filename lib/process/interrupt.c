@@ -6,11 +6,13 @@
 
 #include "code/code.h"
 #include "domain/key.h"
+#include "engine/engine.h"
 #include "gate/gate.h"
 #include "mechanism/mechanism.h"
-#include "monitor/frame.h"
-#include "monitor/signal.h"
-#include "syscall/engine.h"
+#include "monitor/upcalls.h"
+#include "process/deliver.h"
+#include "signal/frame.h"
+#include "signal/signal.h"
 
 #define SYS_USER_DISPATCH 2
 
