@@ -7,7 +7,6 @@
 #include "api/api.h"
 #include "api/companion.h"
 #include "filters/policy/format.h"
-#include "monitor/upcalls.h"
 
 struct jenny_policy {
 	struct policy compiled;
