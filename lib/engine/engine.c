@@ -4,10 +4,18 @@
 #include "engine/filter.h"
 #include "mechanism/mechanism.h"
 #include "monitor/upcalls.h"
+#include "signal/respite.h"
 #include "signal/signal.h"
 #include "syscall/table.h"
 
 bool monitor_syscall(long nr);
+
+static inline long run(struct call *call)
+{
+	if (call->nr >= REQUEST_BASE && call->nr < REQUEST_END)
+		return request_run(call);
+	return filter_run(call, READ_ONCE(call->domain->filters));
+}
 
 void engine_run(long nr)
 {
@@ -22,10 +30,13 @@ void engine_run(long nr)
 	long result;
 
 	regs->rcx = regs->r11 = 0;
-	if (nr >= REQUEST_BASE && nr < REQUEST_END)
-		result = request_run(&call);
-	else
-		result = filter_run(&call, READ_ONCE(call.domain->filters));
+	if (unlikely(restarts_at(thread, regs->rsp)->rsp == regs->rsp)) {
+		result = respite_run(&call, run);
+	} else {
+		result = run(&call);
+		if (unlikely(result == -ERESTART_CALL))
+			respite_note_restart();
+	}
 	thread->args_used = args_used;
 	if (result == -ERESTART_CALL)
 		regs_rewind(regs, nr);

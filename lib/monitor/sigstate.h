@@ -38,6 +38,14 @@ struct signal_info {
 	unsigned long rest[3];
 };
 
+#define RESTARTS_BITS 3
+
+/* How often the call that is made from @rsp has started over. */
+struct restarts {
+	unsigned long rsp;
+	int count;
+};
+
 struct signal_state {
 	u64 mask; /* as the domain set it, reserved signals included */
 	u64 wait_mask; /* replaces it during sigsuspend() and its like */
@@ -46,6 +54,14 @@ struct signal_state {
 	u64 kernel_mask; /* what is really blocked, unless kernel_mask_stale */
 	bool kernel_mask_stale;
 	bool waiting;
+
+	/* See signal/respite.h. */
+	bool call_was_cut; /* the call that starts over had already reached the kernel */
+	u64 held_off; /* blocked until the respite ends */
+	u64 late; /* reserved signals that were sent during it */
+	int timer, timer_owner;
+	struct restarts restarts[BIT(RESTARTS_BITS)];
+
 	u64 xfeatures;
 	u32 xsave_size;
 	bool vectors_set_aside; /* the domain's are in vectors[], and the registers are initial */

@@ -215,7 +215,7 @@ static long fork_now(void *data)
 	process->pid = thread->tid = (int)sys(gettid);
 	process->threads = 1;
 	fd_table_after_fork(process->fds);
-	thread->signals.held = thread->signals.parked = 0;
+	thread->signals.held = thread->signals.parked = thread->signals.late = 0;
 	process->vforked = false;
 	for_each_visit(visit, thread)
 		visit->robust_list = 0;

@@ -222,7 +222,7 @@ bool monitor_finish(void)
 	const struct regs *regs = &thread->regs;
 
 	do {
-		if (unlikely(READ_ONCE(thread->pending) | signals->held))
+		if (unlikely(READ_ONCE(thread->pending) | signals->held | signals->late))
 			deliver_pending(thread);
 		if (unlikely(READ_ONCE(thread->guest_work) | READ_ONCE(thread->domain->failed)))
 			guest_attend();

@@ -232,7 +232,7 @@ static long execute(struct exec *exec, bool rehearsal)
 	if (!error && !rehearsal && process_holds_mutexes())
 		process_abandon_mutexes();
 	error = error ?: caller_syscall(&call);
-	signal_hold_off();
+	signal_restore_mask();
 	fd_release((int)fd);
 	return error;
 }
@@ -291,21 +291,12 @@ static long exec_at(struct call *call, int directory, int first, int flags)
 	return error;
 }
 
-/* A signal makes the call start over, so frequent ones would keep it from ever ending. */
-static long exec_undisturbed(struct call *call, int directory, int first, int flags)
-{
-	long error = signal_hold_off() ?: exec_at(call, directory, first, flags);
-
-	signal_restore_mask();
-	return error;
-}
-
 long rule_execve(struct call *call)
 {
-	return exec_undisturbed(call, AT_FDCWD, 0, 0);
+	return exec_at(call, AT_FDCWD, 0, 0);
 }
 
 long rule_execveat(struct call *call)
 {
-	return exec_undisturbed(call, (int)call->arg[0], 1, (int)call->arg[4]);
+	return exec_at(call, (int)call->arg[0], 1, (int)call->arg[4]);
 }

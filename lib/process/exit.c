@@ -8,6 +8,7 @@
 #include "domain/crossing.h"
 #include "domain/visit.h"
 #include "process/threads.h"
+#include "signal/respite.h"
 #include "signal/signal.h"
 #include "syscall/table.h"
 
@@ -91,6 +92,7 @@ long rule_exit(struct call *call)
 	/* Signals for the process go to other threads from here on. */
 	if (signal_set_mask(~0UL))
 		return -ERESTART_CALL;
+	respite_cancel();
 	lock(&domains_lock);
 	for_each_visit(visit, thread) {
 		const struct call owner = { .domain = visit->domain };

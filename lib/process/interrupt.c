@@ -12,6 +12,7 @@
 #include "monitor/upcalls.h"
 #include "process/deliver.h"
 #include "signal/frame.h"
+#include "signal/respite.h"
 #include "signal/signal.h"
 
 #define SYS_USER_DISPATCH 2
@@ -33,10 +34,11 @@ static bool is_trapped_call(const struct signal_info *info)
 /* A kick takes the one slot that no signal can need. */
 static void enqueue(struct thread *thread, const struct signal_info *info)
 {
-	int slot = info->signal == SIGSYS && info->code == SI_KICK ? SIGKILL : info->signal;
+	bool is_kick = (info->signal == SIGSYS && info->code == SI_KICK) || respite_is_timer(info);
+	int slot = is_kick ? SIGKILL : info->signal;
 
 	thread->signals.queue[slot] = *info;
-	__atomic_fetch_or(&thread->pending, SIGNAL_BIT(slot), __ATOMIC_RELEASE);
+	__atomic_fetch_or(respite_sort(thread, info), SIGNAL_BIT(slot), __ATOMIC_RELEASE);
 }
 
 static _Noreturn void die_in_monitor(const struct frame *frame)
@@ -65,10 +67,13 @@ static void resume_monitor(struct thread *thread, struct frame *frame)
 	enqueue(thread, &frame->info);
 	frame->context.mask |= ~SIGNALS_RESERVED;
 	thread->signals.kernel_mask_stale = true;
-	if (in_gate(*rip, gate_call_check, gate_call_returned))
+	if (in_gate(*rip, gate_call_check, gate_call_returned)) {
+		/* RCX is zero until the syscall instruction has run. */
+		thread->signals.call_was_cut |= frame->context.regs.rcx != 0;
 		*rip = (unsigned long)gate_call_restart;
-	else if (in_gate(*rip, gate_exit, gate_exit_closed))
+	} else if (in_gate(*rip, gate_exit, gate_exit_closed)) {
 		*rip = (unsigned long)gate_resume;
+	}
 }
 
 /*

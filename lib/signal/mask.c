@@ -23,11 +23,12 @@ static long set_kernel_mask(u64 mask)
 
 long signal_set_mask(u64 mask)
 {
-	long error = set_kernel_mask((mask | current()->signals.parked) & ~SIGNALS_UNBLOCKABLE &
-				     ~SIGNALS_RESERVED);
+	struct signal_state *signals = &current()->signals;
+	long error = set_kernel_mask((mask | signals->parked | READ_ONCE(signals->held_off)) &
+				     ~SIGNALS_UNBLOCKABLE & ~SIGNALS_RESERVED);
 
 	if (!error)
-		current()->signals.mask = mask & ~SIGNALS_UNBLOCKABLE;
+		signals->mask = mask & ~SIGNALS_UNBLOCKABLE;
 	return error;
 }
 
@@ -41,11 +42,6 @@ void signal_assume_mask(u64 mask)
 long signal_block_all(void)
 {
 	return set_kernel_mask(~0UL);
-}
-
-long signal_hold_off(void)
-{
-	return set_kernel_mask(~SIGNALS_UNBLOCKABLE & ~SIGNALS_RESERVED);
 }
 
 void signal_restore_mask(void)

@@ -55,10 +55,7 @@ void signal_kick(const struct thread *thread);
 long signal_set_mask(u64 mask);
 long signal_block_all(void);
 
-/* The same but for the reserved signals, so that the monitor can still copy arguments. */
-long signal_hold_off(void);
-
-/* Undoes either. */
+/* Undoes signal_block_all(). */
 void signal_restore_mask(void);
 
 /* Sets the alternate stack that the current domain sees. */
