@@ -48,5 +48,5 @@ $(BUILD)/libjenny.so: $(API_OBJECTS) lib/exports.map
 	ln -sf $(@F) $(@D)/$(SONAME)
 
 # Every start copies the image, and these spend their time in the kernel.
-$(addprefix $(BUILD)/monitor/filters/policy/,$(addsuffix .c.o,jail landlock network processes report screen steps)): \
-	MONITOR_FLAGS += -Os
+$(patsubst %,$(BUILD)/monitor/filters/policy/%.c.o,changes entries jail landlock network objects \
+	operands peers processes report screen steps unix): MONITOR_FLAGS += -Os

@@ -167,6 +167,7 @@ void jail_init(struct jail *jail, const struct policy *policy, int first_pid)
 	files_watch(jail);
 	network_watch(jail);
 	processes_watch(jail);
+	objects_watch(jail);
 }
 
 long jail_confine(const struct query *query)
@@ -178,6 +179,8 @@ long jail_confine(const struct query *query)
 		watches |= query->jails[i]->watches[call->nr];
 	if (watches & WATCH_PROCESSES)
 		return processes_run(query);
+	if (watches & WATCH_OBJECTS)
+		return objects_run(query);
 	if (watches & WATCH_NETWORK)
 		return network_run(query);
 	return watches & WATCH_FILES ? files_run(query) : caller_continue(call);

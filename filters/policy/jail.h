@@ -17,6 +17,7 @@
 #define WATCH_FILES 0x04
 #define WATCH_NETWORK 0x08
 #define WATCH_PROCESSES 0x10
+#define WATCH_OBJECTS 0x20
 
 /* Never changes once it binds anything. */
 struct jail {
@@ -78,6 +79,9 @@ long network_run(const struct query *query);
 
 void processes_watch(struct jail *jail);
 long processes_run(const struct query *query);
+
+void objects_watch(struct jail *jail);
+long objects_run(const struct query *query);
 
 /* Whether call @nr could reach a file through /proc/self/fd, and has no base rule against it. */
 bool files_follow_links(long nr);

@@ -1,59 +1,15 @@
 /* Sockets. An address is judged in its copy, and for the very socket that then gets it. */
 #include <fcntl.h>
-#include <netinet/in.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/un.h>
 
 #include "filters/policy/caller.h"
+#include "filters/policy/network.h"
 #include "filters/policy/screen.h"
-#include "filters/policy/walk.h"
 #include "monitor/fd.h"
 #include "syscall/args.h"
 
 #define FIREWALL_OPTIONS 64 /* and up, for IPv4; this and the next for IPv6 */
 #define FLOW_LABELS 32 /* IPV6_FLOWLABEL_MGR: a label can carry a routing header */
 #define OUT_OF_THE_WAY 48 /* above the numbers that programs choose for themselves */
-#define PATH_START offsetof(struct sockaddr_un, sun_path)
-
-union address {
-	sa_family_t family;
-	struct sockaddr_in in;
-	struct sockaddr_in6 in6;
-	struct sockaddr_un un;
-	struct sockaddr_storage storage;
-};
-
-struct endpoint {
-	u8 address[16];
-	u16 port;
-};
-
-/* A call with an address, whose first argument has become a local descriptor. */
-struct job {
-	const struct query *query;
-	struct call call;
-	struct msghdr *header;
-	union address *address; /* a new copy */
-	socklen_t size;
-};
-
-/* Datagrams have come from these, so they may be answered. */
-static struct endpoint heard[256];
-
-/* The kernel knows a socket with a path by the way that led the filter to its directory. */
-static struct bound_name {
-	u64 inode;
-	struct sockaddr_un name;
-} bound_names[64];
-
-static bool has_use(const struct jail *jail, u8 use)
-{
-	for (u32 i = 0; i < jail->policy->addresses.count; i++)
-		if (jail->addresses[i].use == use)
-			return true;
-	return false;
-}
 
 void network_watch(struct jail *jail)
 {
@@ -70,76 +26,11 @@ void network_watch(struct jail *jail)
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
 		jail->watches[others[i]] |= WATCH_NETWORK;
-	if ((flags & POLICY_LEARN) || has_use(jail, USE_BIND_UDP)) {
+	if ((flags & POLICY_LEARN) || peers_have_use(jail, USE_BIND_UDP)) {
 		jail->watches[NR_recvfrom] |= WATCH_NETWORK;
 		jail->watches[NR_recvmsg] |= WATCH_NETWORK;
 		jail->watches[NR_recvmmsg] |= WATCH_NETWORK;
 	}
-}
-
-/* How many rules come before @key, or equal it. */
-static u32 rank(const struct jail *jail, const struct policy_address *key)
-{
-	u32 low = 0, high = jail->policy->addresses.count;
-
-	while (low < high) {
-		u32 middle = low + (high - low) / 2;
-
-		if (policy_address_order(&jail->addresses[middle], key) <= 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
-/* Two binary searches for each length of prefix that is in use. */
-static bool is_listed(const struct jail *jail, u8 use, const struct endpoint *end)
-{
-	for (int prefix = 128; prefix >= 0; prefix--) {
-		struct policy_address key = { .use = use, .prefix = prefix, .first_port = 0xffff };
-		const struct policy_address *rule;
-		u32 count;
-
-		memset(key.address, 0xff, sizeof(key.address));
-		count = rank(jail, &key);
-		if (!count || jail->addresses[count - 1].use != use)
-			return false;
-		prefix = key.prefix = min(jail->addresses[count - 1].prefix, prefix);
-		for (int i = 0; i < 16; i++)
-			key.address[i] =
-				end->address[i] & (0xff00 >> min(max(prefix - 8 * i, 0), 8));
-		key.first_port = end->port;
-		count = rank(jail, &key);
-		rule = &jail->addresses[count ? count - 1 : 0];
-		if (count && !memcmp(rule, &key, offsetof(struct policy_address, first_port)) &&
-		    end->port <= rule->last_port)
-			return true;
-	}
-	return false;
-}
-
-/* False if it is no whole IP address. */
-static bool take_endpoint(const union address *address, socklen_t size, struct endpoint *end)
-{
-	*end = (struct endpoint){ .address = { [10] = 0xff, [11] = 0xff } };
-	if (size >= sizeof(address->in) && address->family == AF_INET)
-		memcpy(end->address + 12, &address->in.sin_addr, 4);
-	else if (size >= offsetof(struct sockaddr_in6, sin6_scope_id) &&
-		 address->family == AF_INET6)
-		memcpy(end->address, &address->in6.sin6_addr, 16);
-	else
-		return false;
-	end->port = __builtin_bswap16(address->in.sin_port);
-	return true;
-}
-
-static bool own_endpoint(long fd, struct endpoint *end)
-{
-	union address address;
-	socklen_t size = sizeof(address);
-
-	return !sys(getsockname, fd, &address, &size) && take_endpoint(&address, size, end);
 }
 
 static long socket_option(long fd, int option)
@@ -150,56 +41,7 @@ static long socket_option(long fd, int option)
 	return sys(getsockopt, fd, SOL_SOCKET, option, &value, &size) ?: value;
 }
 
-static struct endpoint *heard_slot(const struct endpoint *peer)
-{
-	return &heard[policy_hash(0, 0, (const char *)peer, sizeof(*peer)) % ARRAY_SIZE(heard)];
-}
-
-static bool is_answer(const struct jail *jail, long fd, struct endpoint peer)
-{
-	struct endpoint own;
-
-	if (memcmp(heard_slot(&peer), &peer, sizeof(peer)) != 0 || !own_endpoint(fd, &own))
-		return false;
-	peer.port = own.port;
-	return (jail->policy->flags & POLICY_LEARN) || is_listed(jail, USE_ACCEPT, &peer);
-}
-
-static bool allows(const struct jail *jail, const struct call *call, u8 use, struct endpoint end)
-{
-	if (is_listed(jail, use, &end) || (use == USE_BIND_UDP && !end.port))
-		return true;
-	if (use == USE_CONNECT_UDP)
-		return is_answer(jail, (long)call->arg[0], end);
-	/* The kernel has chosen the port, as a rule on port 0 lets it. */
-	end.port = 0;
-	return call->nr == NR_listen && is_listed(jail, use, &end);
-}
-
-static long require(const struct job *job, u8 use, const struct endpoint *end)
-{
-	struct policy_report report = { .subject = SUBJECT_ADDRESS,
-					.detail = use,
-					.port = end->port };
-
-	memcpy(report.address, end->address, sizeof(report.address));
-	for (int level = 0; level < job->query->count; level++) {
-		const struct jail *jail = job->query->jails[level];
-		long lost;
-
-		if (!(jail->policy->flags & POLICY_NETWORK))
-			continue;
-		report.flags = allows(jail, &job->call, use, *end) ? 0 : REPORT_DENIED;
-		lost = report_send(job->query, level, &report, "");
-		if (lost)
-			return lost;
-		if (report.flags && !(jail->policy->flags & POLICY_LEARN))
-			return deny(&job->call, EACCES, "the policy does not list the address");
-	}
-	return 0;
-}
-
-static long send_on(struct job *job)
+long socket_send_on(struct job *job)
 {
 	int i = job->call.nr == NR_sendto ? 4 : 1;
 
@@ -269,99 +111,10 @@ static long use_ip(struct job *job)
 		return type;
 	if (!binds)
 		name_loopback(job->address);
-	if (!take_endpoint(job->address, job->size, &end))
+	if (!endpoint_take(job->address, job->size, &end))
 		return -EINVAL;
-	return require(job, (binds ? USE_BIND_TCP : USE_CONNECT_TCP) + (type != SOCK_STREAM), &end) ?:
-		       send_on(job);
-}
-
-static long act_connect(struct walk *walk, void *data)
-{
-	struct job *job = data;
-	long fd = walk_require(walk, RIGHT_CONNECT, false) ?: walk_open(walk), result;
-
-	if (fd < 0)
-		return fd;
-	walk_let_go(walk);
-	job->size = PATH_START + local_path(job->address->un.sun_path, (int)fd) + 1;
-	result = send_on(job);
-	fd_release((int)fd);
-	return result;
-}
-
-static struct bound_name *name_slot(long fd, u64 *inode)
-{
-	struct stat file = { 0 };
-
-	sys(fstat, fd, &file);
-	*inode = file.st_ino;
-	return &bound_names[file.st_ino % ARRAY_SIZE(bound_names)];
-}
-
-static long act_bind(struct walk *walk, void *data)
-{
-	char name[NAME_MAX + 2], path[LOCAL_PATH_SIZE + sizeof(name)];
-	long fd = walk_require(walk, RIGHT_CHANGE, true) ?: walk_open_parent(walk, name), result;
-	struct job *job = data;
-	size_t length;
-
-	if (fd < 0)
-		return fd;
-	length = local_path(path, (int)fd);
-	path[length++] = '/';
-	length += strlen(path_copy(path + length, name));
-	result = length > sizeof(job->address->un.sun_path) ? -ENAMETOOLONG : 0;
-	if (!result) {
-		memcpy(job->address->un.sun_path, path, length);
-		job->size = PATH_START + length;
-		result = send_on(job);
-	}
-	fd_release((int)fd);
-	return result;
-}
-
-static long use_path(struct job *job)
-{
-	struct bound_name given = { .name = job->address->un }, *slot;
-	char path[sizeof(given.name.sun_path) + 1] = { 0 };
-	bool binds = job->call.nr == NR_bind;
-	struct walk walk;
-	long result;
-
-	memcpy(path, given.name.sun_path, job->size - PATH_START);
-	walk_init(&walk, job->query, AT_FDCWD, path);
-	walk.is_entry = binds;
-	walk.follow = !binds;
-	result = walk_run(&walk, 1, binds ? act_bind : act_connect, job);
-	if (binds && !result) {
-		slot = name_slot((long)job->call.arg[0], &given.inode);
-		*slot = given;
-	}
-	return result;
-}
-
-/* Each jail has abstract names of its own, by a prefix. Returns its length, or 0 if none. */
-static size_t abstract_prefix(const struct query *query, char prefix[16])
-{
-	for (int level = 0; level < query->count; level++)
-		if (query->jails[level]->policy->flags & (POLICY_NETWORK | POLICY_PROCESSES))
-			return format(prefix, 16, "%x/", query->jails[level]->policy->stamp);
-	return 0;
-}
-
-static long use_abstract(struct job *job)
-{
-	char prefix[16], *name = job->address->un.sun_path + 1;
-	size_t length = abstract_prefix(job->query, prefix), size = job->size - PATH_START - 1;
-
-	if (size >= length && !memcmp(name, prefix, length))
-		return send_on(job);
-	job->size += length;
-	if (job->size > sizeof(job->address->un))
-		return -ENAMETOOLONG;
-	memmove(name + length, name, size);
-	memcpy(name, prefix, length);
-	return send_on(job);
+	return peers_require(job, (binds ? USE_BIND_TCP : USE_CONNECT_TCP) + (type != SOCK_STREAM), &end) ?:
+		       socket_send_on(job);
 }
 
 static long use_address(struct job *job)
@@ -374,10 +127,10 @@ static long use_address(struct job *job)
 	if (family == AF_UNIX && socket_option((long)job->call.arg[0], SO_DOMAIN) != AF_UNIX)
 		return -EAFNOSUPPORT;
 	if (family == AF_UNIX && job->size > PATH_START)
-		return job->address->un.sun_path[0] ? use_path(job) : use_abstract(job);
+		return unix_use(job);
 	if (family == AF_UNIX || !(job->query->flags & POLICY_NETWORK) ||
 	    (family == AF_UNSPEC && job->call.nr == NR_connect))
-		return send_on(job);
+		return socket_send_on(job);
 	if (family == AF_INET || family == AF_INET6)
 		return use_ip(job);
 	return job->size < sizeof(family) ? -EINVAL : -EAFNOSUPPORT;
@@ -450,9 +203,9 @@ static long listen_checked(struct job *job)
 	long fd = (long)job->call.arg[0];
 	struct endpoint end;
 
-	if (socket_option(fd, SO_ACCEPTCONN) > 0 || !own_endpoint(fd, &end))
+	if (socket_option(fd, SO_ACCEPTCONN) > 0 || !endpoint_of(fd, &end))
 		return caller_act(&job->call);
-	return require(job, USE_BIND_TCP, &end) ?: caller_act(&job->call);
+	return peers_require(job, USE_BIND_TCP, &end) ?: caller_act(&job->call);
 }
 
 /* Gives the caller an address as the kernel would. */
@@ -490,9 +243,9 @@ static long accept_checked(struct job *job)
 		fd = fd_hold(caller_act(&call));
 		if (fd < 0)
 			return fd;
-		if (take_endpoint(&peer->address, peer->size, &end)) {
-			end.port = own_endpoint(fd, &own) ? own.port : 0;
-			if (require(job, USE_ACCEPT, &end)) {
+		if (endpoint_take(&peer->address, peer->size, &end)) {
+			end.port = endpoint_of(fd, &own) ? own.port : 0;
+			if (peers_require(job, USE_ACCEPT, &end)) {
 				fd_release((int)fd);
 				continue;
 			}
@@ -509,23 +262,11 @@ static long name_socket(struct job *job)
 	union address address = { 0 };
 	socklen_t size = sizeof(address);
 	long fd = (long)job->call.arg[0], error = sys(getsockname, fd, &address, &size);
-	char prefix[16], *path = address.un.sun_path;
-	size_t length = abstract_prefix(job->query, prefix);
-	const struct bound_name *bound;
-	u64 inode;
 
 	if (error || !job->call.arg[1])
 		return error ?: -EFAULT;
-	if (address.family == AF_UNIX && path[0]) {
-		bound = name_slot(fd, &inode);
-		if (bound->inode == inode) {
-			address.un = bound->name;
-			size = PATH_START + strlen(path) + 1;
-		}
-	} else if (address.family == AF_UNIX && !memcmp(path + 1, prefix, length)) {
-		size -= length;
-		memmove(path + 1, path + 1 + length, size - PATH_START);
-	}
+	if (address.family == AF_UNIX)
+		size = unix_show_name(job->query, fd, &address, size);
 	put_address(&job->call, &address, size);
 	return 0;
 }
@@ -541,8 +282,8 @@ static long receive(struct call *call)
 	long result = caller_continue(call);
 	struct endpoint peer;
 
-	if (result >= 0 && room && *size <= room && take_endpoint(address, *size, &peer))
-		*heard_slot(&peer) = peer;
+	if (result >= 0 && room && *size <= room && endpoint_take(address, *size, &peer))
+		peers_note(&peer);
 	return result;
 }
 
