@@ -174,13 +174,19 @@ static bool line_fits_file(char *line, const struct stat *file)
 	       (!sys(stat, line, &named) && is_same(&named, file));
 }
 
-static bool may_be_swap(const struct stat *file)
+bool swap_is_on(void)
 {
 	struct sysinfo system;
+
+	return sys(sysinfo, &system) || system.totalswap;
+}
+
+static bool may_be_swap(const struct stat *file)
+{
 	char text[PAGE_SIZE];
 	long length;
 
-	if (file->st_size < (long)SWAP_SIZE_MIN || (!sys(sysinfo, &system) && !system.totalswap))
+	if (file->st_size < (long)SWAP_SIZE_MIN || !swap_is_on())
 		return false;
 	length = read_genuine("/proc/swaps", text, sizeof(text) - 1, 0);
 	if (length < 0 || length == sizeof(text) - 1)

@@ -13,6 +13,8 @@ void fd_path(char path[FD_PATH_SIZE], int fd);
 bool mount_is_ordinary(int fd);
 bool root_is_ordinary(void);
 
+bool swap_is_on(void);
+
 /*
  * These return why @domain may not have the file, or NULL. @fd is pinned, and may be an O_PATH
  * descriptor; @flags are those of the open. The first takes a file of an ordinary mount.

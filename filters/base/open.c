@@ -14,6 +14,8 @@
 #define PATH_FLAGS (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 #define CREATE_FLAGS (O_CREAT | (O_TMPFILE & ~O_DIRECTORY))
 #define RESOLVE_FLAGS 0x3f
+#define OPEN_REGULAR BIT(32) /* OPENAT2_REGULAR, of Linux 7.2 */
+#define NOT_REGULAR 134 /* EFTYPE */
 #define LINKS_MAX 40
 #define RACES_MAX 100 /* how often a dup2() may take the monitor's number from under it */
 
@@ -231,12 +233,13 @@ static bool directory_is_ordinary(int fd)
 }
 
 /* Opens without leaving an ordinary mount, or returns -EXDEV. */
-static long open_on_mount(struct request *request)
+static long open_on_mount(struct request *request, u64 more_flags)
 {
 	struct open_how how = request->how;
 	int base = request->directory;
 	long result = -EXDEV;
 
+	how.flags |= more_flags;
 	how.resolve |= RESOLVE_NO_XDEV | RESOLVE_NO_MAGICLINKS;
 	if (request->path[0] == '/' && !(how.resolve & RESOLVE_IN_ROOT))
 		return root_is_ordinary() ? attempt(request, request->path, how) : -EXDEV;
@@ -254,6 +257,25 @@ static bool is_harmless(u64 flags)
 	       (flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL);
 }
 
+/* The kernel checks the flags before it looks at the empty path. */
+static bool can_open_regular(void)
+{
+	static const struct open_how how = { .flags = OPEN_REGULAR };
+	static long answer;
+
+	if (!READ_ONCE(answer))
+		WRITE_ONCE(answer, sys(openat2, AT_FDCWD, "", &how, sizeof(how)));
+	return READ_ONCE(answer) == -ENOENT;
+}
+
+/* On an ordinary mount a regular file needs no inspection, unless it may be a swap file. */
+static long open_regular(struct request *request)
+{
+	if (!can_open_regular() || (config.privileged && swap_is_on()))
+		return -NOT_REGULAR;
+	return open_on_mount(request, OPEN_REGULAR);
+}
+
 static long open_request(struct request *request)
 {
 	const char *why;
@@ -261,10 +283,13 @@ static long open_request(struct request *request)
 
 	if (is_harmless(request->how.flags))
 		return open_harmless(request, request->how.flags, request->how.mode);
+	fd = open_regular(request);
+	if (fd != -NOT_REGULAR)
+		return fd == -EXDEV ? open_inspected(request) : fd;
 	/* Root can open any device node on a disk, and some act as soon as they are opened. */
 	if (config.privileged)
 		return open_inspected(request);
-	fd = open_on_mount(request);
+	fd = open_on_mount(request, 0);
 	if (fd == -EXDEV)
 		return open_inspected(request);
 	why = fd < 0 ? NULL : inspect_ordinary((int)fd);

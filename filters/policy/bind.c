@@ -33,22 +33,22 @@ static int gather(const struct domain *domain, const struct jail *jails[JAILS_MA
 	}
 }
 
-/* The filter also keeps a domain from the files behind other domains' descriptors. */
-static bool guards_links(const struct domain *domain, long nr)
+static bool is_watched(const struct domain *domain, const struct jail *const *jails, int count,
+		       long nr)
 {
+	for (int i = 0; i < count; i++)
+		if (count > JAILS_MAX ||
+		    ((unsigned long)nr < SYSCALL_COUNT && jails[i]->watches[nr]))
+			return true;
 	return !domain_owns_all(domain) && config.guard_calls && syscall_find(nr)->name &&
-	       files_follow_links(nr);
+	       files_guard_links(nr);
 }
 
 bool policy_watches(const struct domain *domain, long nr)
 {
 	const struct jail *jails[JAILS_MAX + 1];
-	int count = gather(domain, jails);
 
-	for (int i = 0; i < count; i++)
-		if (jails[i]->watches[nr] || count > JAILS_MAX)
-			return true;
-	return guards_links(domain, nr);
+	return is_watched(domain, jails, gather(domain, jails), nr);
 }
 
 static long act_make_directory(struct walk *walk, void *data)
@@ -82,10 +82,8 @@ static void make_storage(const struct query *query)
 	}
 }
 
-long policy_run(struct call *call)
+static long run_watched(struct call *call, const struct jail *const *jails, int count)
 {
-	const struct jail *jails[JAILS_MAX + 1];
-	int count = gather(call->domain, jails);
 	struct query query = query_make(call, jails, count);
 
 	if (count > JAILS_MAX)
@@ -94,9 +92,16 @@ long policy_run(struct call *call)
 		make_storage(&query);
 		WRITE_ONCE(call->domain->has_storage, true);
 	}
-	if (count)
-		return jail_run(call, jails, count);
-	return guards_links(call->domain, call->nr) ? files_run(&query) : syscall_run(call);
+	return jail_run(call, jails, count);
+}
+
+long policy_run(struct call *call)
+{
+	const struct jail *jails[JAILS_MAX + 1];
+	int count = gather(call->domain, jails);
+
+	return is_watched(call->domain, jails, count, call->nr) ? run_watched(call, jails, count) :
+								  syscall_run(call);
 }
 
 bool policy_binds(const struct domain *domain)

@@ -80,14 +80,14 @@ void files_watch(struct jail *jail)
 	const struct policy_node *denied = &jail->nodes[ROOT_DENIED];
 
 	if (!(jail->policy->flags & POLICY_PATHS) && !jail->policy->maps.count &&
-	    !denied->has_children && !denied->any && !denied->glob_keys && !denied->flags)
+	    !denied->children && !denied->any && !denied->glob_keys && !denied->flags)
 		return;
 	for (long nr = 0; nr < SYSCALL_COUNT; nr++)
 		if (file_calls[nr].action)
 			jail->watches[nr] |= WATCH_FILES;
 }
 
-bool files_follow_links(long nr)
+bool files_guard_links(long nr)
 {
 	u8 action = file_calls[nr].action;
 
@@ -162,7 +162,8 @@ static long take_apart(struct job *job, const struct query *query)
 	job->flags = row->flags_arg ? call->arg[row->flags_arg] : 0;
 	job->count = job->rights = 0;
 	job->how = (struct open_how){ 0 };
-	for (int i = 0; i < 6 && job->count < 2; i++) {
+	for (int i = 0, paths = 1 + (row->action == LINK || row->action == RENAME);
+	     i < 6 && job->count < paths; i++) {
 		struct walk *walk = &job->walks[job->count];
 
 		if (arg[i].kind != ARG_PATH)
@@ -191,6 +192,15 @@ static long take_apart(struct job *job, const struct query *query)
 	return error ?: name_descriptor(job);
 }
 
+/* This is how libc makes fstat(). The buffer must not lie among the copies. */
+static long stat_descriptor(struct call *call)
+{
+	struct args_snapshot snapshot;
+
+	return args_capture_some(call, &snapshot, 0) ?:
+		       args_finish(call, &snapshot, caller_continue(call));
+}
+
 static long run_job(struct job *job)
 {
 	long (*act)(struct walk * walks, void *data);
@@ -200,9 +210,8 @@ static long run_job(struct job *job)
 		act = act_open;
 		break;
 	case STAT:
-		/* This is how libc makes fstat(). */
 		if (!job->walks->path && !job->walks->judged)
-			return caller_continue(job->walks->query->call);
+			return stat_descriptor(job->walks->query->call);
 		act = act_stat;
 		break;
 	case ACCESS:
@@ -237,6 +246,30 @@ static long run_job(struct job *job)
 	return walk_run(job->walks, job->count, act, job);
 }
 
+/* The commonest calls have no other input in memory, and a whole capture would double their work.
+ */
+static long run_on_path(const struct query *query, struct job *job)
+{
+	struct call *call = query->call;
+	int i = syscall_table[call->nr].arg[0].kind != ARG_PATH;
+	unsigned long given = call->arg[i];
+	u8 copied = call->copied;
+	long result = 0;
+
+	if (given && !(copied & BIT(i))) {
+		char *path = call_alloc(PATH_MAX);
+
+		result = path ? caller_read_string(call, path, given, PATH_MAX) : -ENOMEM;
+		call->arg[i] = (unsigned long)path;
+		call->copied |= BIT(i);
+	}
+	if (result >= 0)
+		result = take_apart(job, query) ?: run_job(job);
+	call->arg[i] = given;
+	call->copied = copied;
+	return result;
+}
+
 long files_run(const struct query *query)
 {
 	struct call *call = query->call;
@@ -251,6 +284,8 @@ long files_run(const struct query *query)
 		return caller_continue(call);
 	if (action == REFUSED)
 		return deny(call, ENOSYS, "it would name files outside the jail");
+	if (action == STAT || (action == OPEN && call->nr != NR_openat2))
+		return run_on_path(query, &job);
 	result = args_capture(call, &snapshot);
 	if (result)
 		return result;

@@ -99,9 +99,14 @@ struct policy_node {
 	u8 flags;
 	u8 rights; /* with NODE_TREE: of this path and all below it */
 	u8 own; /* further rights of this very path */
-	u8 has_children;
-	u8 unused;
+	u16 children; /* policy_child_bit() of each NODE_NAME child */
 };
+
+/* Rules most names out before they are hashed. */
+static inline u16 policy_child_bit(const char *name, size_t length)
+{
+	return BIT(((u8)*name + length) % 16);
+}
 
 /*
  * Each NODE_NAME and NODE_GLOB but the roots has its index in the first free slot from its hash

@@ -161,7 +161,10 @@ const char *jail_verify(const struct policy *policy, size_t size)
 
 void jail_init(struct jail *jail, const struct policy *policy, int first_pid)
 {
+	static u64 serial;
+
 	find_tables(jail, policy);
+	jail->serial = __atomic_add_fetch(&serial, 1, __ATOMIC_RELAXED);
 	jail->first_pid = first_pid;
 	steps_watch(jail);
 	files_watch(jail);
@@ -183,7 +186,10 @@ long jail_confine(const struct query *query)
 		return objects_run(query);
 	if (watches & WATCH_NETWORK)
 		return network_run(query);
-	return watches & WATCH_FILES ? files_run(query) : caller_continue(call);
+	if ((watches & WATCH_FILES) ||
+	    (!domain_owns_all(call->domain) && files_guard_links(call->nr)))
+		return files_run(query);
+	return caller_continue(call);
 }
 
 long jail_run(struct call *call, const struct jail *const *jails, int count)

@@ -30,6 +30,7 @@ struct jail {
 	const struct policy_address *addresses;
 	const struct policy_call *calls;
 	const struct policy_step *steps;
+	u64 serial; /* from 1, and never used twice */
 	int first_pid; /* the process that it was bound to */
 	u8 watches[SYSCALL_COUNT];
 };
@@ -83,8 +84,11 @@ long processes_run(const struct query *query);
 void objects_watch(struct jail *jail);
 long objects_run(const struct query *query);
 
-/* Whether call @nr could reach a file through /proc/self/fd, and has no base rule against it. */
-bool files_follow_links(long nr);
+/*
+ * Whether call @nr could reach a file through /proc/self/fd, and has no base rule against it. The
+ * filter then keeps a domain from other domains' descriptors, whatever policies there are.
+ */
+bool files_guard_links(long nr);
 
 /* Puts into @shown what path argument @i of a captured call leads to. 0 or an errno. */
 long files_resolve(const struct query *query, int i, char *shown);

@@ -40,10 +40,8 @@ static bool is_name(const char *text, const char *name, size_t length)
 	return !length && !*text;
 }
 
-static u32 find_child(const struct jail *jail, u32 parent, const char *name, size_t length)
+static u32 search_child(const struct jail *jail, u32 parent, const char *name, size_t length)
 {
-	if (parent == NO_NODE || !jail->nodes[parent].has_children)
-		return NO_NODE;
 	for (u32 hash = policy_hash(parent, 0, name, length), i; (i = slot_at(jail, hash));
 	     hash++) {
 		const struct policy_node *node = &jail->nodes[i];
@@ -53,6 +51,13 @@ static u32 find_child(const struct jail *jail, u32 parent, const char *name, siz
 			return i;
 	}
 	return NO_NODE;
+}
+
+static inline u32 find_child(const struct jail *jail, u32 parent, const char *name, size_t length)
+{
+	if (parent == NO_NODE || !(jail->nodes[parent].children & policy_child_bit(name, length)))
+		return NO_NODE;
+	return search_child(jail, parent, name, length);
 }
 
 /* Takes one character of UTF-8, as a number that keeps their order. */
@@ -125,7 +130,7 @@ static void reach(const struct jail *jail, struct match *match, u32 i)
 	const struct policy_node *node = &jail->nodes[i];
 
 	match->denied |= node->flags & NODE_TREE;
-	if (!node->has_children && !node->any && !node->glob_keys)
+	if (!node->children && !node->any && !node->glob_keys)
 		return;
 	for (int n = 0; n < match->count; n++)
 		if (match->globs[n] == i)
@@ -185,7 +190,7 @@ static void enter_node(const struct jail *jail, struct match *match, u32 i)
 	if (node && (node->flags & NODE_TREE))
 		match->inherited = node->rights;
 	match->rights = match->inherited | (node ? node->own : 0);
-	match->node = node && node->has_children ? i + 1 : 0;
+	match->node = node && node->children ? i + 1 : 0;
 }
 
 static void start(const struct jail *jail, struct match *match, u32 root)
@@ -194,18 +199,25 @@ static void start(const struct jail *jail, struct match *match, u32 root)
 	enter_node(jail, match, root);
 }
 
+/* False once no further part can change anything. */
+static bool step(const struct jail *jail, struct match *match, const char *name, size_t length)
+{
+	if (match->denied) {
+		match->denied = 2;
+		return false;
+	}
+	enter_node(jail, match, find_child(jail, match->node - 1, name, length));
+	if (!match->count)
+		return match->node || match->rights != match->inherited;
+	step_globs(jail, match, name, length);
+	return true;
+}
+
 static void descend(const struct jail *jail, struct match *match, const char *path)
 {
 	for (size_t length; *path && path[1]; path += length) {
-		if (match->denied) {
-			match->denied = 2;
-			return;
-		}
 		length = part_length(++path);
-		enter_node(jail, match, find_child(jail, match->node - 1, path, length));
-		if (match->count)
-			step_globs(jail, match, path, length);
-		else if (!match->node && match->rights == match->inherited)
+		if (!step(jail, match, path, length))
 			return;
 	}
 }
@@ -219,6 +231,12 @@ static u8 free_rights(u32 flags, u8 rights)
 								     rights;
 }
 
+static void conclude(const struct jail *jail, struct match *match)
+{
+	match->rights = match->denied ? 0 : free_rights(jail->policy->flags, match->rights);
+	match->inherited = free_rights(jail->policy->flags, match->inherited);
+}
+
 void match_path(const struct jail *jail, const struct call *call, const char *host,
 		struct match *match)
 {
@@ -229,8 +247,15 @@ void match_path(const struct jail *jail, const struct call *call, const char *ho
 	if (own)
 		descend(jail, match, "/proc/self");
 	descend(jail, match, own ?: host);
-	match->rights = match->denied ? 0 : free_rights(jail->policy->flags, match->rights);
-	match->inherited = free_rights(jail->policy->flags, match->inherited);
+	conclude(jail, match);
+}
+
+void match_entry(const struct jail *jail, const struct match *directory, const char *name,
+		 size_t length, struct match *match)
+{
+	memcpy(match, directory, offsetof(struct match, globs) + directory->count * sizeof(u32));
+	step(jail, match, name, length);
+	conclude(jail, match);
 }
 
 bool match_alike(const struct match *a, const struct match *b)
@@ -291,7 +316,8 @@ long map_to_host(const struct jail *jail, const struct call *call, char *path,
 		}
 	}
 	*mapping = (struct mapping){
-		.leads_to_map = node != NO_NODE && jail->nodes[node].has_children,
+		.leads_to_map = node != NO_NODE && jail->nodes[node].children,
+		.node = node,
 	};
 	if (!map--)
 		return 0;
@@ -303,6 +329,13 @@ long map_to_host(const struct jail *jail, const struct call *call, char *path,
 	at = map_host(jail, call, map, room);
 	mapping->moved = strcmp(at, jail->strings + jail->maps[map].shown) != 0;
 	return mapping->moved ? rebase(path, rest, at) : 0;
+}
+
+bool map_concerns(const struct jail *jail, const struct mapping *directory, const char *name,
+		  size_t length)
+{
+	return directory->leads_to_map &&
+	       find_child(jail, directory->node, name, length) != NO_NODE;
 }
 
 bool map_to_shown(const struct jail *jail, const struct call *call, char *path)

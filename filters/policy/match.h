@@ -22,6 +22,7 @@ struct mapping {
 	bool moved;
 	bool is_start; /* of a map */
 	bool leads_to_map;
+	u32 node; /* of the shown path, if it leads to a map */
 };
 
 static inline size_t part_length(const char *path)
@@ -42,6 +43,10 @@ const char *path_in_own_proc(const struct call *call, const char *path);
 void match_path(const struct jail *jail, const struct call *call, const char *host,
 		struct match *match);
 
+/* The same for @name in a directory outside /proc. */
+void match_entry(const struct jail *jail, const struct match *directory, const char *name,
+		 size_t length, struct match *match);
+
 /* Whether all paths below the two have the same rights to contents, names and sockets. */
 bool match_alike(const struct match *a, const struct match *b);
 
@@ -51,6 +56,10 @@ bool match_set(const struct jail *jail, u32 root, const char *path);
 /* Turns a shown path into a host path. Returns 0, -ENOTDIR or -ENAMETOOLONG. */
 long map_to_host(const struct jail *jail, const struct call *call, char *path,
 		 struct mapping *mapping);
+
+/* Whether a map starts at @name in a directory, or below it. */
+bool map_concerns(const struct jail *jail, const struct mapping *directory, const char *name,
+		  size_t length);
 
 /* The way back. False, with @path unchanged, if no shown path leads there. */
 bool map_to_shown(const struct jail *jail, const struct call *call, char *path);

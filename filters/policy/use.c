@@ -90,17 +90,31 @@ long open_visible(struct walk *walk, u8 rights)
 	return fd;
 }
 
-/* The buffer is a copy or NULL, so the kernel needs none of the caller's rights to memory. */
+/* A filter or a rule on calls may have copied the buffer. */
+static long put_status(const struct call *call, int i, const void *status, size_t size)
+{
+	if (!(call->copied & BIT(i)))
+		return caller_write(call, call->arg[i], status, size);
+	memcpy((void *)call->arg[i], status, size);
+	return 0;
+}
+
 static long stat_at(const struct job *job, long fd, const char *name)
 {
-	const unsigned long *arg = job->call->arg;
+	const struct call *call = job->call;
 	u32 flags = job->flags | AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW;
+	struct statx extended;
+	struct stat file;
+	long error;
 
-	if (job->call->nr == NR_statx)
-		return sys(statx, fd, name, flags, arg[3], arg[4]);
+	if (call->nr == NR_statx)
+		return sys(statx, fd, name, flags, call->arg[3], &extended) ?:
+			       put_status(call, 4, &extended, sizeof(extended));
 	if (!*name && !(job->flags & ~AT_SYMLINK_NOFOLLOW))
-		return sys(fstat, fd, arg[job->path_arg[0] + 1]);
-	return sys(newfstatat, fd, name, arg[job->path_arg[0] + 1], flags);
+		error = sys(fstat, fd, &file);
+	else
+		error = sys(newfstatat, fd, name, &file, flags);
+	return error ?: put_status(call, job->path_arg[0] + 1, &file, sizeof(file));
 }
 
 /* One part that is not followed cannot lead anywhere else. */
@@ -124,16 +138,19 @@ long act_stat(struct walk *walk, void *data)
 	return result;
 }
 
-/* Takes over @fd. Its link in /proc leads to the file itself, even if that is a link. */
+/*
+ * Takes over @fd. A call that has no AT_EMPTY_PATH takes the slower way of its link in /proc, which
+ * leads to the file itself even if that is a link.
+ */
 static long act_on(const struct job *job, long fd)
 {
 	struct call call = *job->call;
-	long result = point_at(&call, job->path_arg[0], fd, NULL);
+	long result = point_at(&call, job->path_arg[0], fd, job->row->flags_arg ? "" : NULL);
 	int watcher = -1;
 
 	call.nr = job->row->following ?: call.nr;
 	if (job->row->flags_arg)
-		call.arg[job->row->flags_arg] &= ~AT_SYMLINK_NOFOLLOW;
+		call.arg[job->row->flags_arg] |= AT_EMPTY_PATH;
 	if (!result && call.nr == NR_inotify_add_watch) {
 		result = caller_borrow(&call, (int)call.arg[0], &watcher);
 		call.arg[0] = watcher = result ? -1 : watcher;
@@ -164,9 +181,11 @@ long act_access(struct walk *walk, void *data)
 	if (fd >= 0 && (mode & X_OK) && !(walk->place.granted & RIGHT_EXECUTE) &&
 	    (sys(fstat, fd, &file) || !S_ISDIR(file.st_mode)))
 		error = walk_require(walk, RIGHT_READ | RIGHT_EXECUTE, false);
-	if (error)
-		let_go(fd);
-	return act_on(job, error ?: fd);
+	if (fd < 0)
+		return fd;
+	error = error ?: sys(faccessat2, fd, "", mode, job->flags | AT_EMPTY_PATH);
+	fd_release((int)fd);
+	return error;
 }
 
 long act_read_link(struct walk *walk, void *data)

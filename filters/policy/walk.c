@@ -4,11 +4,12 @@
 #include <sys/stat.h>
 
 #include "filters/policy/caller.h"
+#include "filters/policy/standing.h"
 #include "filters/policy/walk.h"
 #include "monitor/fd.h"
 
 #define LINKS_MAX 40
-#define TRIES_MAX 8
+#define TRIES_MAX 9
 #define TERMINAL_MASTER 0x502 /* /dev/ptmx */
 #define TERMINAL_FDS 256
 #define RESOLVE_SCOPED (RESOLVE_BENEATH | RESOLVE_IN_ROOT)
@@ -45,10 +46,9 @@ static bool root_is_mapped(const struct query *query)
 	return false;
 }
 
-/* The directory's name is asked for each time, so that it is never out of date. */
-static long start_at_base(struct walk *walk)
+/* The directory's name is asked for each time: anybody outside may have moved it. */
+static long name_base(struct walk *walk)
 {
-	char *shown = walk->place.shown;
 	long length = caller_borrow(walk->query->call, walk->directory, &walk->base);
 
 	if (length)
@@ -57,7 +57,15 @@ static long start_at_base(struct walk *walk)
 	length = local_name(walk->base, walk->base_host);
 	if (length < 0 || walk->base_host[0] != '/')
 		return length < 0 ? length : -ENOTDIR;
-	if (!place_show(walk->query, memcpy(shown, walk->base_host, length + 1))) {
+	walk->base_length = length;
+	return 0;
+}
+
+static long start_at_base(struct walk *walk)
+{
+	char *shown = walk->place.shown;
+
+	if (!place_show(walk->query, memcpy(shown, walk->base_host, walk->base_length + 1))) {
 		if (walk->directory != AT_FDCWD)
 			return -ENOENT;
 		path_copy(shown, root_is_mapped(walk->query) ? "/" : walk->base_host);
@@ -170,6 +178,14 @@ static long take_descriptor(struct walk *walk, int fd)
 	return place_judge_descriptor(walk->query, &walk->place, walk->object);
 }
 
+static bool has_way_up(const char *path)
+{
+	for (; *path; path++)
+		if (path[0] == '.' && path[1] == '.')
+			return true;
+	return false;
+}
+
 /* If the place is a link, goes on with its text and then @rest, which it puts into @room. */
 static long follow(struct walk *walk, const char **rest, char room[2 * PATH_MAX])
 {
@@ -197,16 +213,28 @@ static long follow(struct walk *walk, const char **rest, char room[2 * PATH_MAX]
 	memmove(room + length, *rest, tail);
 	*rest = memcpy(room, text, length);
 	cut_last(walk);
+	walk->careful = walk->is_thorough || has_way_up(*rest);
 	return text[0] == '/' ? go_to_top(walk) : 0;
 }
 
-static long take_parts(struct walk *walk)
+static u8 count_dots(const char *name, size_t length)
+{
+	return length <= 2 && name[0] == '.' && name[length - 1] == '.' ? length : 0;
+}
+
+/* Finds the shown path. It stops at @end, if that is not NULL. */
+static long take_parts(struct walk *walk, const char *end)
 {
 	const char *rest = walk->path;
 	char room[2 * PATH_MAX];
-	long error = 0;
+	long error;
 
-	while (!error && *rest) {
+	walk->floor = walk->known = 0;
+	cut(walk, 0);
+	error = walk->has_base ? start_at_base(walk) : 0;
+	if (!error && *rest == '/')
+		error = go_to_top(walk);
+	while (!error && *rest && rest != end) {
 		const char *name = rest, *next;
 		size_t length = part_length(name);
 
@@ -215,7 +243,7 @@ static long take_parts(struct walk *walk)
 			continue;
 		for (next = rest; *next == '/';)
 			next++;
-		walk->dots = length <= 2 && name[0] == '.' && name[length - 1] == '.' ? length : 0;
+		walk->dots = count_dots(name, length);
 		walk->wants_directory = *rest || walk->dots;
 		if (walk->dots) {
 			error = length == 2 ? go_up(walk) : 0;
@@ -229,14 +257,56 @@ static long take_parts(struct walk *walk)
 	return error;
 }
 
+/* A first try looks at no file, so all but its last part need only be worked out once. */
+static bool judge_in_directory(struct walk *walk)
+{
+	const char *name = walk->path, *end = name;
+	struct spelling spelling = { walk->base_host, walk->path, walk->base_length, 0,
+				     walk->directory == AT_FDCWD };
+	struct standing *standing;
+	bool judged;
+
+	for (; *end; end++)
+		if (*end == '/')
+			name = end + 1;
+	if (end == name || end - name > NAME_MAX || count_dots(name, end - name))
+		return false;
+	spelling.way_length = name - walk->path;
+	standing = standing_get(walk->query, &spelling);
+	if (!standing)
+		return false;
+	if (!standing_is_known(standing) && !take_parts(walk, name))
+		standing_learn(standing, walk->query, &walk->place);
+	judged = standing_is_known(standing) &&
+		 standing_judge(standing, walk->query, name, end - name, &walk->place);
+	standing_put(standing);
+	walk->wants_directory = false;
+	walk->dots = 0;
+	return judged;
+}
+
+static long judge_path(struct walk *walk)
+{
+	long error;
+
+	if (!walk->careful && !walk->resolve && walk->query->count == 1 && judge_in_directory(walk))
+		return 0;
+	error = take_parts(walk, NULL);
+	return error || walk->object >= 0 ? error : place_judge(walk->query, &walk->place);
+}
+
 /* A descriptor keeps its meaning if the directory moves, and needs no right to those above. */
 static void find_way(struct walk *walk)
 {
-	char *host = walk->place.host;
-	const char *rest = walk->has_base ? path_beneath(host, walk->base_host) : NULL;
+	const char *host = walk->place.host;
+	size_t length = walk->base_length > 1 ? walk->base_length : 0;
+	bool is_beneath = walk->has_base && !memcmp(host, walk->base_host, length) &&
+			  (!host[length] || host[length] == '/');
 
-	walk->at = rest ? walk->base : AT_FDCWD;
-	walk->rest = !rest ? host : *rest ? rest + 1 : ".";
+	walk->at = is_beneath ? walk->base : AT_FDCWD;
+	walk->rest = !is_beneath		      ? host :
+		     host[length] && host[length + 1] ? host + length + 1 :
+							".";
 }
 
 static long resolve(struct walk *walk)
@@ -244,25 +314,19 @@ static long resolve(struct walk *walk)
 	const char *path = walk->path;
 	long error = 0;
 
-	walk->floor = walk->known = 0;
 	walk->wants_directory = false;
-	walk->dots = 0;
-	cut(walk, 0);
+	walk->base_length = walk->dots = 0;
 	if (!path) {
 		error = take_descriptor(walk, walk->directory);
 	} else {
 		if (!*path)
 			return -ENOENT;
 		if (*path != '/' || (walk->resolve & RESOLVE_SCOPED))
-			error = start_at_base(walk);
-		if (!error && *path == '/')
-			error = go_to_top(walk);
-		error = error ?: take_parts(walk);
+			error = name_base(walk);
+		error = error ?: judge_path(walk);
 	}
-	if (!error && walk->object < 0) {
-		error = place_judge(walk->query, &walk->place);
+	if (!error && walk->object < 0)
 		find_way(walk);
-	}
 	if (!error && walk->judged && strcmp(walk->judged, walk->place.shown) != 0)
 		return walk->careful ? -EAGAIN : -ELOOP;
 	return error;
@@ -308,9 +372,10 @@ long walk_run(struct walk *walks, int count, long (*act)(struct walk *walks, voi
 	bool reports_all = walks->query->flags & (POLICY_LOG | POLICY_LEARN);
 	long result = -ELOOP;
 
-	for (int tries = reports_all; tries < TRIES_MAX && result == -ELOOP; tries++) {
+	for (int tries = reports_all ? 2 : 0; tries < TRIES_MAX && result == -ELOOP; tries++) {
 		for (struct walk *walk = walks; walk < walks + count; walk++) {
 			walk->careful = tries;
+			walk->is_thorough = tries > 1;
 			walk->has_base = false;
 			walk->object = walk->terminal = -1;
 			walk->links = 0;

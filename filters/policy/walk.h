@@ -3,7 +3,8 @@
  * that very path with RESOLVE_NO_SYMLINKS. So whatever it reaches is what was judged, and a link
  * that appears in between only makes it fail with ELOOP.
  *
- * The first try takes the path to hold no link. After ELOOP the next one looks at each part.
+ * The first try takes the path to hold no link. After ELOOP the second looks at each part until it
+ * has found one, and the others look at all.
  */
 #ifndef JENNY_WALK_H
 #define JENNY_WALK_H
@@ -31,9 +32,9 @@ struct walk {
 	u8 dots; /* 1 or 2 if the last part is "." or ".." */
 
 	/* Private to walk.c. */
-	bool careful, has_base;
+	bool careful, is_thorough, has_base;
 	int base, terminal, links;
-	size_t length, floor, known;
+	size_t length, floor, known, base_length;
 	char base_host[PATH_MAX];
 };
 

@@ -70,7 +70,8 @@ u32 blob_child(struct blob *blob, u32 parent, enum policy_node_kind kind, const 
 	struct node new = { .out = { .parent = parent, .kind = kind } };
 	u32 index;
 
-	blob_node(blob, parent)->out.has_children = true;
+	if (kind == NODE_NAME)
+		blob_node(blob, parent)->out.children |= policy_child_bit(name, length);
 	if (kind == NODE_ANY)
 		return any_child(blob, parent);
 	new.hash = policy_hash(parent, 0, name, length);
