@@ -17,6 +17,7 @@
 
 #define DCALL_MAX BIT(DCALL_BITS)
 #define BUCKET_BITS 11
+#define MANY_CALLERS DOMAIN_MAX
 
 /* movabs $number << (64 - DCALL_BITS), %rax; jmp *%gs:THREAD_DCALL_GATE */
 struct thunk {
@@ -102,6 +103,17 @@ static struct dcall **bucket_of(const struct domain *domain, unsigned long funct
 			(64 - BUCKET_BITS)];
 }
 
+static void forbid_all(const struct dcall *dcall)
+{
+	if (dcall->only_caller != MANY_CALLERS) {
+		root_domain[dcall->only_caller].may_call[dcall - dcalls] = false;
+		return;
+	}
+	for_each_domain(caller)
+		if (caller->may_call[dcall - dcalls])
+			caller->may_call[dcall - dcalls] = false;
+}
+
 void dcall_forget_domain(struct domain *domain)
 {
 	struct dcall *dcall;
@@ -113,9 +125,7 @@ void dcall_forget_domain(struct domain *domain)
 			link = &(*link)->next_in_bucket;
 		*link = dcall->next_in_bucket;
 		domain->dcalls = dcall->next;
-		for_each_domain(caller)
-			if (caller->may_call[dcall - dcalls])
-				caller->may_call[dcall - dcalls] = false;
+		forbid_all(dcall);
 		dcall->domain = NULL;
 		dcall->next = NULL;
 		*(first_free ? &last_free->next : &first_free) = dcall;
@@ -167,6 +177,8 @@ static void permit(struct dcall *dcall, struct domain *caller, bool allowed)
 {
 	if (allowed && !domain_governs(caller, dcall->domain))
 		dcall->extra |= EXTRA_DISTRUST;
+	if (allowed && dcall->only_caller != caller->id)
+		dcall->only_caller = MANY_CALLERS;
 	WRITE_ONCE(caller->may_call[dcall - dcalls], allowed);
 }
 
@@ -213,6 +225,7 @@ static long add(struct domain *creator, struct domain *domain, struct dcall want
 			return refuse(ENOSPC, "no room for more than %lu dcalls; free a domain",
 				      DCALL_MAX);
 		wanted.domain = domain;
+		wanted.only_caller = creator->id;
 		wanted.visit =
 			visit_offset(domain->closed || domain->failed ? DOMAIN_MAX : domain->id);
 		wanted.next = domain->dcalls;

@@ -11,6 +11,7 @@ struct dcall {
 	u64 result_mask;
 	u8 extra;
 	u8 stack_words;
+	u16 only_caller; /* the id of the one domain that was ever allowed to, if it is one */
 	u64 vector_result_mask;
 	u64 vector_masks[8];
 	u64 narrow_words[2];

@@ -52,7 +52,7 @@ long guest_make(struct domain *domain, const struct guest_plan *plan)
 	guest->memory_limit = min(plan->memory_limit, USER_END);
 	WRITE_ONCE(domain->guest, guest);
 	domain_refresh(domain);
-	keys_apply();
+	keys_apply_upwards(domain);
 	return 0;
 }
 

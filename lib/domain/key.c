@@ -86,46 +86,52 @@ static u32 rights_of(const struct domain *domain)
 	return ~bits;
 }
 
-static bool ran_with_old_rights(const struct thread *thread, const u8 *changed)
+/* With threads_lock held. A thread that has been in @domain may still have the old rights. */
+static void renew_rights(struct domain *domain)
 {
-	for (int id = 0; id < READ_ONCE(thread->visits_used); id++)
-		if (changed[id] && READ_ONCE(thread->visits[id].left_by))
-			return true;
-	return false;
+	u32 pkru = rights_of(domain);
+
+	if (__atomic_exchange_n(&domain->pkru, pkru, __ATOMIC_SEQ_CST) == pkru)
+		return;
+	for_each_thread(thread)
+		if (thread != current() && thread->tid &&
+		    READ_ONCE(thread->visits[domain->id].left_by))
+			__atomic_store_n(&thread->rights_stale, true, __ATOMIC_SEQ_CST);
 }
 
 /* A kick ends a blocked call, and the exit that follows loads the new rights. */
-static void wait_for_threads(const u8 *changed)
+static void wait_for_threads(void)
 {
-	lock(&threads_lock);
-	for_each_thread(thread) {
-		if (thread == current() || !thread->tid || !ran_with_old_rights(thread, changed))
-			continue;
-		WRITE_ONCE(thread->rights_stale, true);
-		signal_kick(thread);
-	}
+	keys_note_change();
+	for_each_thread(thread)
+		if (READ_ONCE(thread->rights_stale) && thread != current())
+			signal_kick(thread);
 	for_each_thread(thread)
 		while (READ_ONCE(thread->rights_stale) && READ_ONCE(thread->tid) &&
 		       !READ_ONCE(thread->asleep) && thread != current() &&
 		       !sys(tgkill, thread->process->pid, thread->tid, 0))
 			sys(sched_yield);
-	unlock(&threads_lock);
 }
 
 void keys_apply(void)
 {
-	u8 changed[DOMAIN_MAX] = { 0 };
-	bool any = false;
+	lock(&threads_lock);
+	for_each_domain(domain)
+		renew_rights(domain);
+	wait_for_threads();
+	unlock(&threads_lock);
+}
 
-	for_each_domain(domain) {
-		u32 pkru = rights_of(domain);
-
-		any |= changed[domain->id] = pkru != domain->pkru;
-		__atomic_store_n(&domain->pkru, pkru, __ATOMIC_SEQ_CST);
-	}
-	keys_note_change();
-	if (any)
-		wait_for_threads(changed);
+void keys_apply_upwards(struct domain *domain)
+{
+	lock(&threads_lock);
+	for (; domain; domain = domain->parent)
+		renew_rights(domain);
+	/* The root holds the free keys. */
+	for (domain = root_domain; domain; domain = domain->parent)
+		renew_rights(domain);
+	wait_for_threads();
+	unlock(&threads_lock);
 }
 
 static void set_use(int key, enum key_use use, struct domain *owner)
@@ -239,11 +245,20 @@ static void release(int key)
 	set_use(key, KEY_FREE, root_domain);
 }
 
-void keys_forget_domain(struct domain *domain)
+bool keys_forget_domain(struct domain *domain)
 {
-	for (int key = 0; key < KEY_COUNT; key++)
-		if (keys[key].use && keys[key].owner == domain)
+	bool allocated = false;
+
+	for (int key = 0; key < KEY_COUNT; key++) {
+		if (!keys[key].use || keys[key].owner != domain)
+			continue;
+		allocated |= keys[key].use == KEY_ALLOCATED;
+		if (keys[key].use == KEY_ALLOCATED)
 			release(key);
+		else
+			set_use(key, KEY_FREE, root_domain);
+	}
+	return allocated;
 }
 
 long request_key_alloc(struct call *call)

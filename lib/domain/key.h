@@ -27,10 +27,13 @@ bool key_is_parked(const struct domain *domain);
 /* Gives a parked domain a key. -EAGAIN while other threads hold them all, else -ENOSPC. */
 long key_wake(struct domain *domain);
 
-/* Frees the keys of a domain whose pages are gone. */
-void keys_forget_domain(struct domain *domain);
+/* Frees the keys of a domain whose pages are gone. Returns whether it had allocated any. */
+bool keys_forget_domain(struct domain *domain);
 
 /* Recomputes every domain's rights. On return no thread uses the old ones. */
 void keys_apply(void);
+
+/* The same when a key has only passed between @domain and the free ones. */
+void keys_apply_upwards(struct domain *domain);
 
 #endif

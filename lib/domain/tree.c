@@ -18,6 +18,7 @@
 #define MAY_CALL_SIZE BIT(DCALL_BITS)
 
 static u64 domains_made;
+static int lowest_free; /* no id below it is free */
 
 long tree_find(int id, struct domain **domain)
 {
@@ -56,15 +57,15 @@ static void count_dependent(struct domain *domain, int change)
 		domain->parent->dependents += change;
 	if (domain->creator)
 		domain->creator->dependents += change;
+	if (domain->host != domain)
+		domain->host->dependents += change;
 }
 
 static struct domain *unused_domain(void)
 {
-	int id = 1;
-
-	while (id < domains_used && root_domain[id].serial)
-		id++;
-	return id < DOMAIN_MAX ? &root_domain[id] : NULL;
+	while (lowest_free < domains_used && root_domain[lowest_free].serial)
+		lowest_free++;
+	return lowest_free < DOMAIN_MAX ? &root_domain[lowest_free] : NULL;
 }
 
 static long furnish(struct domain *domain)
@@ -107,9 +108,9 @@ long request_domain_create(struct call *call)
 	count_dependent(domain, 1);
 	domains_used = max(domains_used, domain->id + 1);
 	WRITE_ONCE(domain->serial, ++domains_made + 1);
-	domain_count_strangers();
+	domain_count_stranger(domain, 1);
 	domain_refresh(domain);
-	keys_apply();
+	keys_apply_upwards(domain);
 	return domain->id;
 }
 
@@ -136,6 +137,9 @@ long tree_add_top(struct domain **made)
 
 static void dismantle(struct domain *domain)
 {
+	struct domain *parent = domain->parent;
+	bool concerns_others;
+
 	signal_forget_domain(domain);
 	dcall_forget_domain(domain);
 	visit_end_everywhere(domain);
@@ -144,18 +148,23 @@ static void dismantle(struct domain *domain)
 	pages_unmap_all(domain->id, -1);
 	base_rules_forget_domain(domain->id);
 	filter_drop_sets(domain);
-	keys_forget_domain(domain);
+	concerns_others = keys_forget_domain(domain) || domain->dependents;
 	/* The kernel discards no locked page. */
 	if (sys(madvise, domain->may_call, MAY_CALL_SIZE, MADV_DONTNEED))
 		memset(domain->may_call, 0, MAY_CALL_SIZE);
-	for_each_domain(other)
-		if (other->creator == domain)
-			other->creator = NULL;
+	if (domain->dependents)
+		for_each_domain(other)
+			if (other->creator == domain)
+				other->creator = NULL;
 	count_dependent(domain, -1);
+	domain_count_stranger(domain, -1);
 	WRITE_ONCE(domain->parent, NULL);
 	WRITE_ONCE(domain->serial, 0);
-	domain_count_strangers();
-	keys_apply();
+	lowest_free = min(lowest_free, domain->id);
+	if (concerns_others)
+		keys_apply();
+	else
+		keys_apply_upwards(parent);
 }
 
 long request_domain_free(struct call *call)
@@ -169,10 +178,12 @@ long request_domain_free(struct call *call)
 	    (domain->creator != call->domain && !domain_governs(call->domain, domain)))
 		return refuse(EPERM, "only its creator or an ancestor can free domain %d",
 			      domain->id);
-	for_each_domain(other)
-		if (other->parent == domain || (other != domain && other->host == domain))
-			return refuse(EBUSY, "domain %d depends on domain %d; free that first",
-				      other->id, domain->id);
+	if (domain->dependents)
+		for_each_domain(other)
+			if (other->parent == domain || (other != domain && other->host == domain))
+				return refuse(EBUSY,
+					      "domain %d depends on domain %d; free that first",
+					      other->id, domain->id);
 	if (!dcall_close(domain))
 		return refuse(EBUSY, "a thread is inside domain %d; let it return first",
 			      domain->id);

@@ -42,14 +42,25 @@ bool domain_owns_all(const struct domain *domain)
 	return domain == root_domain && !READ_ONCE(strangers);
 }
 
+static void set_strangers(int count)
+{
+	if (__atomic_exchange_n(&strangers, count, __ATOMIC_SEQ_CST) != count)
+		domain_refresh(root_domain);
+}
+
+void domain_count_stranger(const struct domain *domain, int change)
+{
+	if (!domain_governs(root_domain, domain))
+		set_strangers(strangers + change);
+}
+
 void domain_count_strangers(void)
 {
 	int count = 0;
 
 	for_each_domain(domain)
 		count += !domain_governs(root_domain, domain);
-	if (__atomic_exchange_n(&strangers, count, __ATOMIC_SEQ_CST) != count)
-		domain_refresh(root_domain);
+	set_strangers(count);
 }
 
 int domain_read(const struct domain *domain, void *to, unsigned long from, size_t size)

@@ -25,7 +25,7 @@ struct domain {
 	struct domain *parent; /* NULL for the root, and for what the root has released */
 	struct domain *creator; /* NULL once that has been freed */
 	struct domain *host; /* whose heap and TLS it uses: its own, without JENNY_HOST_WRITE */
-	int dependents; /* domains that name it as their parent or creator */
+	int dependents; /* domains that name it as their parent, creator or host */
 	struct filter_set *filters; /* the innermost first */
 	struct dcall *dcalls;
 	u8 *may_call; /* by dcall number */
@@ -99,5 +99,8 @@ bool domain_owns_all(const struct domain *domain);
 
 /* Counts the live domains that the root does not govern. */
 void domain_count_strangers(void);
+
+/* Changes that count for one domain that comes or goes. */
+void domain_count_stranger(const struct domain *domain, int change);
 
 #endif
