@@ -24,17 +24,24 @@ static int do_nothing(void *unused)
 	return unused != NULL;
 }
 
-static int try_each_clone(void *unused)
+static int try_a_thread(void *unused)
 {
 	const int thread = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD;
 
 	CHECK_ERRNO(clone(do_nothing, new_stack(), thread, NULL), EPERM);
-	CHECK_ERRNO(clone(do_nothing, new_stack(), SIGCHLD, NULL), EPERM);
-	CHECK_ERRNO(start_vfork_child(do_nothing, NULL), EPERM);
 	return do_nothing(unused);
 }
 
-/* They would outlive the state that its parent lends it. */
+/* It would outlive the state that the parent lends. */
+static void a_vfork_child_starts_no_thread(void)
+{
+	CHECK_EQ(jenny_init(NULL), 0);
+	CHECK_EQ(wait_for(start_vfork_child(try_a_thread, NULL)), 0);
+}
+
+static int lent_domain;
+static long *lent_word;
+
 static void *idle_thread(void *unused)
 {
 	return unused;
@@ -45,22 +52,35 @@ static void outlive_the_lender(void)
 	for (int i = 0; i < 40; i++)
 		join_thread(start_thread(idle_thread, NULL));
 	CHECK_EQ(wait_for(start_vfork_child(do_nothing, NULL)), 0);
+	if (!lent_domain)
+		return;
+	CHECK_EQ(peek_from(lent_domain, lent_word), 5);
+	CHECK_EQ(peek_from(lent_domain, (long *)&lent_word), -1);
+	CHECK_EQ(jenny_domain_free(lent_domain), 0);
 }
 
-/* Shells do this. With one domain, each gets a copy of the memory. */
+/* Shells do this. Each gets a copy of the memory. */
 static int fork_both_ways(void *unused)
 {
 	CHECK_EQ(wait_for(start_vfork_child(do_nothing, unused)), 0);
 	return in_child(outlive_the_lender);
 }
 
-static void a_vfork_child_has_no_children(void)
+static long vfork_and_fork(void)
+{
+	lent_domain = 0;
+	return wait_for(start_vfork_child(fork_both_ways, NULL));
+}
+
+static void a_vfork_child_may_fork(void)
 {
 	CHECK_EQ(jenny_init(NULL), 0);
+	CHECK_EQ(vfork_and_fork(), 0);
+	lent_domain = new_domain(0);
+	lent_word = new_word(lent_domain, 5);
+	CHECK_EQ(peek_from(lent_domain, lent_word), 5);
 	CHECK_EQ(wait_for(start_vfork_child(fork_both_ways, NULL)), 0);
-	new_domain(0);
-	CHECK_EQ(wait_for(start_vfork_child(try_each_clone, NULL)), 0);
-	CHECK_EQ(wait_for(start_vfork_child(do_nothing, NULL)), 0);
+	CHECK_EQ(DCALL(new_domain(JENNY_HOST_WRITE), vfork_and_fork, "l()")(), 0);
 }
 
 static int try_requests(void *domain)
@@ -369,7 +389,8 @@ static void recycled_keys_show_no_other_domain(void)
 }
 
 static const struct test_case cases[] = {
-	{ CASE(a_vfork_child_has_no_children), .flags = GUARD },
+	{ CASE(a_vfork_child_starts_no_thread), .flags = GUARD },
+	{ CASE(a_vfork_child_may_fork), .flags = GUARD },
 	{ CASE(a_vfork_child_changes_no_domain), .flags = GUARD },
 	{ CASE(a_vfork_child_passes_nothing_to_the_next_domain_with_an_id), .flags = GUARD },
 	{ CASE(only_an_ancestor_forwards_a_signal), .flags = GUARD },

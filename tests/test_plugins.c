@@ -26,6 +26,10 @@ static const struct test_case cases[] = {
 		 "grep -q 'chdir(' log; grep -q 'mkdir(\"one\", 511) = 0' log\n"
 		 "grep -q 'rmdir(\"one\") = 0' log"),
 	  .flags = KEYS_ONLY },
+	{ SCRIPT(a_vfork_child_forks_under_trace,
+		 "JENNY_TRACE=log " TRACE "busybox timeout 5 /bin/mkdir made\n"
+		 "grep -q 'mkdir(\"made\"' log"),
+	  .flags = KEYS_ONLY },
 	{ SCRIPT(programs_run_as_usual_under_trace,
 		 "seq 50000 >in; xz -0 -T3 --block-size=64k <in >native\n"
 		 "JENNY_TRACE=/dev/null " TRACE "xz -0 -T3 --block-size=64k <in | cmp - native\n"

@@ -53,6 +53,7 @@ void visit_reset(struct thread *thread)
 	memset(thread->visits, 0, thread->visits_used * sizeof(struct visit));
 	thread->visits_used = 1;
 	thread->born_in = NULL;
+	thread->lender = NULL;
 	describe(thread->visits, root_domain, thread->root_scratch);
 	move_to(thread, thread->visits);
 }
@@ -182,6 +183,7 @@ long visit_start_in(struct thread *thread, struct domain *domain)
 void visit_borrow_all(struct thread *child, struct thread *parent)
 {
 	lock(&domains_lock);
+	child->lender = parent;
 	child->visits_used = parent->visits_used;
 	*child->visits = (struct visit){ 0 };
 	for_each_visit(original, parent) {
@@ -189,6 +191,7 @@ void visit_borrow_all(struct thread *child, struct thread *parent)
 
 		*copy = *original;
 		copy->borrowed = copy->mailbox;
+		copy->holds = 0;
 		copy->clear_tid = copy->robust_list = 0;
 		copy->idle_rsp = *(const unsigned long *)original->left_by;
 		describe(copy, copy->domain,
@@ -196,6 +199,16 @@ void visit_borrow_all(struct thread *child, struct thread *parent)
 	}
 	move_to(child, &child->visits[parent->domain->id]);
 	unlock(&domains_lock);
+}
+
+void visit_keep_borrowed(struct thread *thread)
+{
+	for_each_visit(visit, thread) {
+		if (visit->borrowed)
+			thread->lender->visits[visit->domain->id].borrowed = true;
+		visit->borrowed = false;
+	}
+	thread->lender = NULL;
 }
 
 void visit_end(struct visit *visit)

@@ -33,6 +33,9 @@ long visit_start_in(struct thread *thread, struct domain *domain);
 
 /* A vfork child uses its suspended parent's visits. */
 void visit_borrow_all(struct thread *child, struct thread *parent);
+
+/* In the fork of a vfork child, where the lender does not go on. */
+void visit_keep_borrowed(struct thread *thread);
 void visit_end_all(struct thread *thread);
 
 /* These need domains_lock. */

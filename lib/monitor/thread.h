@@ -111,6 +111,7 @@ struct thread {
 	int guest_work; /* for guest_attend() */
 	struct domain *failed_guest; /* whose other threads it has yet to tell */
 	struct domain *born_in; /* the guest that started it; it can make no dcall */
+	struct thread *lender; /* the parent of a vfork child */
 	struct forking *forking;
 	int visits_used;
 	u64 error_owner; /* the serial of the domain that may read it */

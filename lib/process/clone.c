@@ -210,6 +210,7 @@ static long fork_now(void *data)
 	if (id)
 		return id;
 
+	visit_keep_borrowed(thread);
 	thread_forget_others();
 	vfork_children = 0;
 	process->pid = thread->tid = (int)sys(gettid);
@@ -219,6 +220,8 @@ static long fork_now(void *data)
 	process->vforked = false;
 	for_each_visit(visit, thread)
 		visit->robust_list = 0;
+	/* A vfork child may not have all of the filters that its parent has. */
+	mechanism_filter_calls(root_domain);
 	mechanism_arm();
 	return 0;
 }
@@ -245,8 +248,7 @@ static long clone_any(struct birth *birth)
 	    caller_write(call, birth->parent_tid, &(int){ -1 }, sizeof(int)))
 		return -EFAULT;
 	/* What shares a vfork child's memory would outlive the state that its parent lends it. */
-	if (current()->process->vforked &&
-	    (shape == THREAD_SHAPE || domains_used > 1 || current()->visit->borrowed))
+	if (current()->process->vforked && shape == THREAD_SHAPE)
 		return deny(call, EPERM, "a vfork child must exec first; use fork() for it");
 	if (current()->process->vforked && shape == VFORK_SHAPE) {
 		birth->flags &= ~VFORK_SHAPE;
