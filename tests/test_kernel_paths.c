@@ -1,6 +1,7 @@
 /* Ways into memory that ignore protection keys, and what only root can do. */
 #include <fcntl.h>
 #include <linux/filter.h>
+#include <linux/openat2.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sched.h>
@@ -200,6 +201,28 @@ static void a_refused_device_is_never_opened(void)
 	CHECK(read(watch, events, sizeof(events)) > 0);
 }
 
+/* Anyone may make device 0:0, which has no driver. Only an overlay keeps it for itself. */
+static void make_a_node_with_no_driver(void)
+{
+	const struct open_how only_regular = { .flags = 1UL << 32 };
+	bool made = !mknod("node", S_IFCHR | 0600, 0);
+
+	CHECK(made || errno == EPERM);
+	CHECK_EQ(syscall(SYS_openat2, AT_FDCWD, "", &only_regular, sizeof(only_regular)), -1);
+	if (made && errno == ENOENT)
+		CHECK(!setenv("KERNEL_TELLS_TYPES", "1", 1));
+}
+
+/* ENXIO would be the kernel's answer to the open. */
+static void a_device_is_judged_before_it_is_opened(void)
+{
+	CHECK_EQ(open("node", O_RDONLY), -1);
+	CHECK(errno == EACCES || !getenv("KERNEL_TELLS_TYPES"));
+	CHECK(!mkfifo("fifo", 0600) && open("fifo", O_RDWR) >= 0 && open(".", O_RDONLY) >= 0);
+	CHECK_ERRNO(open(".", O_WRONLY), EISDIR);
+	CHECK_ERRNO(open(".", O_RDONLY | O_CREAT, 0600), EISDIR);
+}
+
 static void refuses_sockets_that_reach_memory(void)
 {
 	socklen_t size = sizeof(int);
@@ -261,6 +284,8 @@ static const struct test_case cases[] = {
 	  .setup = allow_core_dumps },
 	{ CASE(a_refused_device_is_never_opened), .flags = GUARD | ROOT_ONLY | VM_ONLY,
 	  .setup = make_a_node_on_disk },
+	{ CASE(a_device_is_judged_before_it_is_opened), .flags = GUARD,
+	  .setup = make_a_node_with_no_driver },
 	{ CASE(refuses_paths_around_the_keys), .flags = GUARD },
 	{ CASE(refuses_newer_calls_with_no_filter), .flags = GUARD, .env = { "FILTER=none" } },
 	{ CASE(allows_their_harmless_kin), .flags = ALSO_NATIVE },

@@ -174,11 +174,12 @@ static bool line_fits_file(char *line, const struct stat *file)
 	       (!sys(stat, line, &named) && is_same(&named, file));
 }
 
-bool swap_is_on(void)
+/* Others cannot read a swap file unless its owner was careless. */
+bool swap_is_in_reach(void)
 {
 	struct sysinfo system;
 
-	return sys(sysinfo, &system) || system.totalswap;
+	return config.privileged && (sys(sysinfo, &system) || system.totalswap);
 }
 
 static bool may_be_swap(const struct stat *file)
@@ -186,7 +187,7 @@ static bool may_be_swap(const struct stat *file)
 	char text[PAGE_SIZE];
 	long length;
 
-	if (file->st_size < (long)SWAP_SIZE_MIN || !swap_is_on())
+	if (file->st_size < (long)SWAP_SIZE_MIN || !swap_is_in_reach())
 		return false;
 	length = read_genuine("/proc/swaps", text, sizeof(text) - 1, 0);
 	if (length < 0 || length == sizeof(text) - 1)
@@ -204,9 +205,7 @@ static const char *inspect_node(int fd, const struct stat *file)
 {
 	if (S_ISBLK(file->st_mode) || (S_ISCHR(file->st_mode) && !device_is_allowed(file->st_rdev)))
 		return "the device is not one of the harmless ones";
-	/* Others cannot read a swap file unless its owner was careless. */
-	if (S_ISREG(file->st_mode) && config.privileged && may_be_swap(file) &&
-	    has_swap_signature(fd))
+	if (S_ISREG(file->st_mode) && may_be_swap(file) && has_swap_signature(fd))
 		return "a swap file holds every domain's memory";
 	return NULL;
 }

@@ -13,7 +13,8 @@ void fd_path(char path[FD_PATH_SIZE], int fd);
 bool mount_is_ordinary(int fd);
 bool root_is_ordinary(void);
 
-bool swap_is_on(void);
+/* Whether any regular file of such a mount could be a swap file that this process can open. */
+bool swap_is_in_reach(void);
 
 /*
  * These return why @domain may not have the file, or NULL. @fd is pinned, and may be an O_PATH

@@ -14,8 +14,8 @@
 #define PATH_FLAGS (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 #define CREATE_FLAGS (O_CREAT | (O_TMPFILE & ~O_DIRECTORY))
 #define RESOLVE_FLAGS 0x3f
-#define OPEN_REGULAR BIT(32) /* OPENAT2_REGULAR, of Linux 7.2 */
-#define NOT_REGULAR 134 /* EFTYPE */
+#define OPENAT2_REGULAR BIT(32) /* anything else fails with EFTYPE, and is not opened */
+#define EFTYPE 134
 #define LINKS_MAX 40
 #define RACES_MAX 100 /* how often a dup2() may take the monitor's number from under it */
 
@@ -233,13 +233,13 @@ static bool directory_is_ordinary(int fd)
 }
 
 /* Opens without leaving an ordinary mount, or returns -EXDEV. */
-static long open_on_mount(struct request *request, u64 more_flags)
+static long open_on_mount(struct request *request, u64 flags)
 {
 	struct open_how how = request->how;
 	int base = request->directory;
 	long result = -EXDEV;
 
-	how.flags |= more_flags;
+	how.flags |= flags;
 	how.resolve |= RESOLVE_NO_XDEV | RESOLVE_NO_MAGICLINKS;
 	if (request->path[0] == '/' && !(how.resolve & RESOLVE_IN_ROOT))
 		return root_is_ordinary() ? attempt(request, request->path, how) : -EXDEV;
@@ -257,10 +257,10 @@ static bool is_harmless(u64 flags)
 	       (flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL);
 }
 
-/* The kernel checks the flags before it looks at the empty path. */
-static bool can_open_regular(void)
+/* A kernel that knows the flag goes on to find the path empty. */
+static bool opens_only_regular_files(void)
 {
-	static const struct open_how how = { .flags = OPEN_REGULAR };
+	static const struct open_how how = { .flags = OPENAT2_REGULAR };
 	static long answer;
 
 	if (!READ_ONCE(answer))
@@ -268,35 +268,38 @@ static bool can_open_regular(void)
 	return READ_ONCE(answer) == -ENOENT;
 }
 
-/* On an ordinary mount a regular file needs no inspection, unless it may be a swap file. */
-static long open_regular(struct request *request)
+/* These two return -EXDEV for a file that must be inspected before it is opened. */
+static long open_plain_file(struct request *request)
 {
-	if (!can_open_regular() || (config.privileged && swap_is_on()))
-		return -NOT_REGULAR;
-	return open_on_mount(request, OPEN_REGULAR);
+	long fd = swap_is_in_reach() ? -EXDEV : open_on_mount(request, OPENAT2_REGULAR);
+
+	if (fd == -EFTYPE && !(request->how.flags & (O_ACCMODE | O_CREAT | O_TRUNC)))
+		fd = open_on_mount(request, O_DIRECTORY);
+	else if (fd != -EFTYPE)
+		return fd;
+	return fd < 0 ? -EXDEV : fd;
 }
 
-static long open_request(struct request *request)
+static long open_then_inspect(struct request *request)
 {
-	const char *why;
-	long fd;
-
-	if (is_harmless(request->how.flags))
-		return open_harmless(request, request->how.flags, request->how.mode);
-	fd = open_regular(request);
-	if (fd != -NOT_REGULAR)
-		return fd == -EXDEV ? open_inspected(request) : fd;
 	/* Root can open any device node on a disk, and some act as soon as they are opened. */
-	if (config.privileged)
-		return open_inspected(request);
-	fd = open_on_mount(request, 0);
-	if (fd == -EXDEV)
-		return open_inspected(request);
-	why = fd < 0 ? NULL : inspect_ordinary((int)fd);
+	long fd = config.privileged ? -EXDEV : open_on_mount(request, 0);
+	const char *why = fd < 0 ? NULL : inspect_ordinary((int)fd);
+
 	if (!why)
 		return fd;
 	fd_close(NULL, (int)fd);
 	return deny(request->call, EACCES, why);
+}
+
+static long open_request(struct request *request)
+{
+	long fd;
+
+	if (is_harmless(request->how.flags))
+		return open_harmless(request, request->how.flags, request->how.mode);
+	fd = opens_only_regular_files() ? open_plain_file(request) : open_then_inspect(request);
+	return fd == -EXDEV ? open_inspected(request) : fd;
 }
 
 static long request_make(struct request **made, const struct call *call, int path_arg)
@@ -329,8 +332,11 @@ static long open_path(const struct call *call, int path_arg, struct open_how how
 static long open_old(struct call *call, int path_arg, u64 flags, u64 mode)
 {
 	flags &= flags & O_PATH ? PATH_FLAGS : OPEN_FLAGS;
-	if (is_harmless(flags) && domain_owns_all(call->domain))
+	if (is_harmless(flags) && domain_owns_all(call->domain)) {
+		/* A newer kernel may know more flags. */
+		call->arg[path_arg + 1] = flags;
 		return fd_adopt(call->domain, caller_syscall(call));
+	}
 	return open_path(call, path_arg,
 			 (struct open_how){ flags, flags & CREATE_FLAGS ? mode & 07777 : 0, 0 });
 }
