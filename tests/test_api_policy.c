@@ -36,6 +36,18 @@ static bool holds(int fd, const char *text)
 	       !memcmp(found, text, strlen(text));
 }
 
+static void bits_that_the_kernel_drops_pass_no_rule(void)
+{
+	put("file", "");
+	start_with("[chmod]\ndefault: allow\nskip(EPERM): mode == 0777\n"
+		   "[mkdir]\ndefault: allow\nskip(EPERM): mode == 0777");
+	CHECK_ERRNO(syscall(SYS_chmod, "file", 0777), EPERM);
+	CHECK_ERRNO(syscall(SYS_chmod, "file", 0777 | 1 << 16), EPERM);
+	CHECK_ERRNO(syscall(SYS_fchmodat, AT_FDCWD, "file", 0777 | S_IFREG), EPERM);
+	CHECK_ERRNO(syscall(SYS_mkdirat, AT_FDCWD, "folder", 0777 | 1 << 20), EPERM);
+	CHECK(!chmod("file", 0700) && !mkdir("folder", 0700));
+}
+
 static void start_figure_3(void)
 {
 	CHECK(!mkdir("config", 0700) && !mkdir("config/valid", 0700) && !mkdir("drop", 0700));
@@ -301,6 +313,7 @@ static const struct test_case cases[] = {
 	{ CASE(figure_3_reading_a_log_ends_it), .flags = GUARD, .signal = SIGSYS },
 	{ CASE(figure_3_another_socket_ends_it), .flags = GUARD, .signal = SIGSYS },
 	{ CASE(figure_3_another_call_ends_it), .flags = GUARD, .signal = SIGSYS },
+	{ CASE(bits_that_the_kernel_drops_pass_no_rule), .flags = GUARD },
 	{ CASE(figure_4_no_links), .flags = GUARD },
 	{ CASE(figure_4_no_links_to_etc), .flags = GUARD },
 	{ CASE(figure_5_another_limit_ends_it), .flags = GUARD, .signal = SIGSYS,

@@ -27,7 +27,7 @@ enum syscall_rule {
 enum arg_kind {
 	ARG_NONE,
 	ARG_INT, /* the kernel uses the low 32 bits, signed */
-	ARG_UINT, /* the same, unsigned */
+	ARG_UINT, /* the same, unsigned; or only the bits in @size, if that is set */
 	ARG_LONG,
 	ARG_FD,
 	ARG_DIRFD, /* a descriptor, or AT_FDCWD */
@@ -96,7 +96,7 @@ static inline unsigned long syscall_value(const struct syscall_desc *desc,
 	if (kind == ARG_NONE)
 		return 0;
 	if (kind == ARG_UINT)
-		return (u32)arg[i];
+		return arg[i] & (desc->arg[i].size ?: ~0U);
 	return kind == ARG_LONG || kind >= ARG_ADDRESS ? arg[i] : (unsigned long)(int)arg[i];
 }
 
