@@ -83,6 +83,51 @@ static void mappings_have_owners(void)
 	CHECK_EQ(CHILD(munmap, P(own), PAGE), 0);
 }
 
+/* The child's page would keep its key, and pass for the root's. */
+static void a_move_with_a_gap_is_refused(void)
+{
+	char *source = map_pages(3, READ_WRITE), *target;
+
+	start();
+	target = checked(jenny_mmap(child, 3 * PAGE, READ_WRITE));
+	CHECK(!munmap(source + PAGE, PAGE));
+	CHECK_ERRNO(mremap(source, 3 * PAGE, 3 * PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, target),
+		    EFAULT);
+	CHECK_ERRNO(mremap(source, PAGE, PAGE, MREMAP_FIXED, target), EINVAL);
+	CHECK_EQ(poke_from(child, (long *)target, 1), 0);
+	CHECK(mremap(source, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, target) == target);
+	CHECK_EQ(poke_from(child, (long *)target, 1), -1);
+}
+
+static void *sleep_for_good(void *unused)
+{
+	pause();
+	return unused;
+}
+
+static void a_segment_is_attached_out_of_sight(void)
+{
+	long id, reader, address;
+	pid_t remover;
+
+	start();
+	id = CHILD(shmget, IPC_PRIVATE, PAGE, 0600);
+	reader = new_domain(JENNY_HOST_READ);
+	address = CHILD(shmat, id);
+	/* Removed by another process, it lasts as long as this one, and stays the child's. */
+	remover = fork();
+	if (!remover)
+		_exit(shmctl((int)id, IPC_RMID, NULL));
+	CHECK(!wait_for(remover) && address > 0);
+	CHECK_EQ(peek_from((int)reader, (long *)address), -1);
+	start_thread(sleep_for_good, NULL);
+	CHECK_EQ(CHILD(shmat, id), -EPERM);
+	CHECK_EQ(jenny_domain_free((int)reader), 0);
+	CHECK(CHILD(shmat, id) > 0);
+	CHECK_EQ(jenny_domain_release_child(child), 0);
+	CHECK_EQ(CHILD(shmat, id), -EPERM);
+}
+
 static void ranges_have_owners(void)
 {
 	static const long calls[] = { SYS_mlock, SYS_mlock2, SYS_munlock,
@@ -99,6 +144,8 @@ static void ranges_have_owners(void)
 			 bare_syscall6(calls[i], own, PAGE, 0, 0, 0, 0));
 	}
 	CHECK_EQ(CHILD(mlock, own, PAGE), 0);
+	CHECK_EQ(CHILD(mlock, roots + 1, 0), -EPERM);
+	CHECK_EQ(CHILD(munlock, roots + 1, 0), -EPERM);
 	CHECK_EQ(CHILD(mlock, own + PAGE - 1, -PAGE), -EPERM);
 	CHECK_EQ(CHILD(mincore, roots, PAGE, own), -EPERM);
 	CHECK_EQ(CHILD(mincore, own, PAGE, own), 0);
@@ -311,6 +358,8 @@ static void the_process_belongs_to_the_top_domain(void)
 static const struct test_case cases[] = {
 	{ CASE(mappings_have_owners), .flags = GUARD },
 	{ CASE(ranges_have_owners), .flags = GUARD },
+	{ CASE(a_move_with_a_gap_is_refused), .flags = GUARD },
+	{ CASE(a_segment_is_attached_out_of_sight), .flags = GUARD },
 	{ CASE(huge_pages_are_rounded_before_the_check), .flags = GUARD },
 	{ CASE(only_the_roots_stack_grows_down), .flags = GUARD },
 	{ CASE(the_break_is_the_roots), .flags = GUARD },

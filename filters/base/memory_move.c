@@ -29,7 +29,11 @@ static long source_attr(unsigned long start, unsigned long end, struct region_at
 	return attr->flags & REGION_HUGE ? -EINVAL : 0;
 }
 
-/* mremap() to a fixed address, which must be free unless @replace. */
+/*
+ * mremap() to a fixed address, which must be free unless @replace. Newer kernels move several
+ * mappings at once, leave the target's pages where the source has a gap, and may stop halfway.
+ * The map would then be wrong about those pages' keys.
+ */
 static long move_to(const struct call *call, unsigned long from, unsigned long old_size,
 		    unsigned long to, unsigned long size, unsigned long flags, bool replace)
 {
@@ -38,14 +42,24 @@ static long move_to(const struct call *call, unsigned long from, unsigned long o
 
 	if (result)
 		return result;
+	if (!(flags & MREMAP_MAYMOVE) || (from < to + size && to < from + old_size) ||
+	    ((flags & MREMAP_DONTUNMAP) && size != old_size))
+		return -EINVAL;
+	if (sys(msync, from, max(min(old_size, size), PAGE_SIZE), MS_ASYNC))
+		return -EFAULT;
 	vacant |= !replace;
 	if (vacant && is_error(sys(mmap, to, size, PROT_NONE,
 				   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1)))
 		return replace ? deny(call, EPERM, "the target is not this domain's") : -EINVAL;
 	result = memory_vacate(to, to + size);
-	result = result ?: sys(mremap, from, old_size, size, flags, to);
-	if (vacant && is_error(result))
-		sys(munmap, to, size);
+	if (result)
+		return vacant ? sys(munmap, to, size) ?: result : result;
+	result = sys(mremap, from, old_size, size, flags, to);
+	if (!is_error(result))
+		return result;
+	if (sys(munmap, to, size))
+		fatal("stopped: half of a moved mapping cannot be unmapped; raise vm.max_map_count");
+	map_set(to, to + size, (struct region_attr){ 0 });
 	return result;
 }
 
@@ -171,6 +185,19 @@ static unsigned long segment_unit(unsigned long start)
 	return unit;
 }
 
+/* The kernel attaches a segment with the root's key, and no flag keeps it out of reach. */
+static bool others_could_reach(const struct domain *owner)
+{
+	if (owner == root_domain ||
+	    (READ_ONCE(current()->process->threads) == 1 && !READ_ONCE(vfork_children)))
+		return false;
+	for_each_domain(domain)
+		if (!(READ_ONCE(domain->pkru) & pkru_no_access(KEY_ROOT)) &&
+		    !domain_owns(domain, owner->id))
+			return true;
+	return false;
+}
+
 /* The kernel picks the first address, as only then is the segment's size certain. */
 static long attach(const struct call *call, int id, int flags)
 {
@@ -214,7 +241,10 @@ long rule_shmat(struct call *call)
 		return deny(call, EACCES, "shared memory cannot be executable");
 	signal_catch_fatal();
 	lock(&map_lock);
-	result = attach(call, (int)call->arg[0], flags);
+	if (others_could_reach(call->domain->host))
+		result = deny(call, EPERM, "another thread could reach the segment; map a memfd");
+	else
+		result = attach(call, (int)call->arg[0], flags);
 	unlock(&map_lock);
 	return result;
 }

@@ -4,9 +4,10 @@
 #include "filters/base/memory.h"
 #include "syscall/table.h"
 
+/* For mlock(), no bytes from the middle of a page are that whole page. */
 static long on_own_range(struct call *call, unsigned long start, unsigned long size)
 {
-	if (!memory_owned(call, start, size))
+	if (!memory_owned(call, start, size ?: !page_aligned(start)))
 		return deny(call, EPERM, "the range is not this domain's");
 	return caller_syscall(call);
 }
