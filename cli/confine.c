@@ -30,6 +30,12 @@ static void close_file(int fd)
 	close(fd);
 }
 
+/* No other thread could take it. */
+static long hold_file(long fd)
+{
+	return fd;
+}
+
 static long open_target(struct target *target, const char *path)
 {
 	target->open = open_file;
@@ -135,13 +141,14 @@ static long execute_stub(const struct confinement *how, const struct target *tar
 		.policy_size = how->policy.size,
 	};
 	const u64 all = ~0UL;
-	long fd = handover_create(), error;
+	struct stub_files files = { handover_create(), .hold = hold_file, .release = close_file };
+	long error = handover_pair(&files);
 
 	format(handover.mechanism, sizeof(handover.mechanism), "%s", how->mechanism);
 	strcpy(handover.path, target->path);
 	sys(rt_sigprocmask, SIG_SETMASK, &all, &handover.mask, sizeof(all));
-	error = fd < 0 ? fd :
-			 handover_write((int)fd, monitor_image, &handover, how->policy.data, NULL);
+	error = error ?: handover_write_stub((int)files.stub, monitor_image);
+	error = error ?: handover_write(&files, &handover, how->policy.data, NULL);
 	if (error && !kernel_is_recent())
 		fatal("cannot start: the monitor needs Linux 6.12 or later; use seccomp-user");
 	if (error)
@@ -149,7 +156,7 @@ static long execute_stub(const struct confinement *how, const struct target *tar
 		      strerror((int)-error));
 	if (target->word_count)
 		argv = replace_first(argv, target->words, target->word_count);
-	return sys(execveat, fd, "", argv, envp, AT_EMPTY_PATH);
+	return sys(execveat, files.stub, "", argv, envp, AT_EMPTY_PATH);
 }
 
 /* This process has made no domain, so it is domain 0. */

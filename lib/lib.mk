@@ -33,7 +33,13 @@ $(BUILD)/monitor.elf: $(MONITOR_OBJECTS) lib/monitor.lds
 	$(CC) -nostdlib -static -Wl,-T,lib/monitor.lds,--no-relax,--build-id=none,-z,noexecstack \
 		$(MONITOR_OBJECTS) -o $@
 
-$(BUILD)/monitor.img: $(BUILD)/monitor.elf
+$(BUILD)/check-code: lib/code/check/main.c $(BUILD)/monitor/lib/code/scan.c.o
+	$(CC) $(CFLAGS) $(COMMON_FLAGS) $^ -o $@
+
+# A domain can jump to any byte of the image, so only the gates may change keys.
+$(BUILD)/monitor.img: $(BUILD)/monitor.elf $(BUILD)/check-code
+	objcopy --output-target binary --only-section .text $< $(BUILD)/monitor.text
+	$(BUILD)/check-code $(BUILD)/monitor.text
 	strip -o $@ $<
 
 $(BUILD)/api/%.o: %

@@ -10,16 +10,17 @@ PHDRS {
 	rodata PT_LOAD FLAGS(4);
 	bss PT_LOAD FLAGS(6);
 	stack PT_GNU_STACK FLAGS(6);
-	handover PT_NULL;
 }
 SECTIONS {
 	. = 0x680000000000 + SIZEOF_HEADERS;
 	.header : { BYTE(0) } :header
 	. = ALIGN(4096);
-	.text : {
+	.gates : {
 		gate_begin = .;
 		*(.gate.table) *(.gate)
 		gate_end = .;
+	} :text =0xcccccccc
+	.text gate_end : {
 		*(.text .text.*)
 		. = ALIGN(4096);
 	} :text =0xcccccccc

@@ -17,6 +17,8 @@
 #define RX (PROT_READ | PROT_EXEC)
 #define RWX (RW | PROT_EXEC)
 #define HIT 0xef010fL
+#define ZERO_REGISTERS "\x31\xc0\x31\xc9\x31\xd2"
+#define OPEN_ALL_KEYS ZERO_REGISTERS "\x0f\x01\xef\xc3"
 
 typedef long (*function)(long, long, long);
 
@@ -104,6 +106,15 @@ static inline void catch_signal(int signal, void (*handler)(int, siginfo_t *, vo
 	struct sigaction action = { .sa_sigaction = handler, .sa_flags = SA_SIGINFO | flags };
 
 	CHECK_EQ(sigaction(signal, &action, NULL), 0);
+}
+
+static inline void check_rights_survive(const void *code)
+{
+	unsigned int before = rights();
+
+	CHECK(before);
+	call(code, 0);
+	CHECK_EQ(rights(), before);
 }
 
 #endif

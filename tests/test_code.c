@@ -5,18 +5,6 @@
 
 #include "code_test.h"
 
-#define ZERO_REGISTERS "\x31\xc0\x31\xc9\x31\xd2"
-#define OPEN_ALL_KEYS ZERO_REGISTERS "\x0f\x01\xef\xc3"
-
-static void check_rights_survive(const void *code)
-{
-	unsigned int before = rights();
-
-	CHECK(before);
-	call(code, 0);
-	CHECK_EQ(rights(), before);
-}
-
 static char *seal(char *pages, int count)
 {
 	CHECK_EQ(mprotect(pages, count * PAGE, RX), 0);

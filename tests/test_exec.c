@@ -281,7 +281,7 @@ static void only_a_successful_exec_abandons_mutexes(void)
 	CHECK_EQ(pthread_mutex_trylock(mutex), EOWNERDEAD);
 }
 
-/* The stub's file gets the second free number. If this write got through, it would crash. */
+/* If this write got through to the stub, it would crash. */
 static void *damage_the_stub(void *stub)
 {
 	const Elf64_Addr entry = 1;
@@ -305,9 +305,12 @@ static void *replace_the_stub(void *stub)
 
 static void *(*meddler)(void *);
 
+/* The program gets the first free number, the stub the second, and its hand-over the third. */
+static long place;
+
 static void exec_while_a_thread_meddles(void)
 {
-	start_thread(meddler, (void *)(lowest_free_descriptor() + 1L));
+	start_thread(meddler, (void *)(lowest_free_descriptor() + place));
 	for (int i = 0; i < 20; i++)
 		execve(report(), one_argument, confined);
 	_exit(0);
@@ -320,10 +323,45 @@ static void a_thread_cannot_tamper_with_the_stub(void)
 
 		forged = copy_report(memfd_create("forged", MFD_ALLOW_SEALING));
 		meddler = i % 2 ? damage_the_stub : replace_the_stub;
+		place = i % 4 == 2 ? 2 : 1;
 		status = in_child(exec_while_a_thread_meddles);
 		/* It may also have replaced the program, which then cannot be loaded. */
 		CHECK(!status || (meddler == replace_the_stub && status == 126));
 	}
+}
+
+/* A case starts preloaded, and so has no stub that an exec could use again. */
+static void restart_from_a_stub(const char *name)
+{
+	const char *self = build_path("tests/test_exec");
+
+	if (getenv("RESTARTED"))
+		return;
+	setenv("RESTARTED", "1", 1);
+	CHECK(!execl(self, self, "--case", name, NULL));
+}
+
+static void nor_with_one_that_is_used_again(void)
+{
+	restart_from_a_stub(__func__);
+	a_thread_cannot_tamper_with_the_stub();
+}
+
+static void exec_among_scattered_descriptors(void)
+{
+	char *list[] = { "sh", "-c", "set -- /proc/self/fd/*; exit $#", NULL };
+
+	closefrom(3);
+	for (int fd = 4; fd < 20; fd += 2)
+		CHECK_EQ(dup2(0, fd), fd);
+	execve("/bin/sh", list, nothing);
+}
+
+static void exec_passes_on_no_descriptor_of_its_own(void)
+{
+	/* The standard ones, the scattered ones, and the shell's for the listing. */
+	CHECK_EQ(in_child(exec_among_scattered_descriptors), 3 + 8 + 1);
+	restart_from_a_stub(__func__);
 }
 
 static void tick_again(int number, siginfo_t *info, void *context)
@@ -374,6 +412,8 @@ static const struct test_case cases[] = {
 	{ CASE(threads_spawn_at_once), .flags = ALSO_NATIVE },
 	{ CASE(only_a_successful_exec_abandons_mutexes), .flags = ALSO_NATIVE },
 	{ CASE(a_thread_cannot_tamper_with_the_stub), .flags = GUARD },
+	{ CASE(nor_with_one_that_is_used_again), .flags = GUARD },
+	{ CASE(exec_passes_on_no_descriptor_of_its_own), .flags = ALSO_NATIVE },
 };
 
 TEST_MAIN(cases)

@@ -168,7 +168,7 @@ static long check_code(const struct call *call, struct region_attr *attr)
 		return 0;
 	if (!sys(fstatfs, fd, &fs) && (fs.f_flags & ST_NOEXEC))
 		return -EPERM;
-	attr->flags |= REGION_TEXT | (code_file_is_stable(fd, NULL, 0) ? REGION_STABLE : 0);
+	code_note_text(attr, fd, NULL, 0);
 	return 0;
 }
 
@@ -265,6 +265,8 @@ long memory_map(const struct call *call, struct region_attr attr)
 	if (is_error(result))
 		return sys(munmap, start, size) ?: result;
 	start = result;
+	if (attr.flags & REGION_STABLE)
+		attr.origin = start - call->arg[5];
 	if (attr.key)
 		result = memory_protect(start, start + size, prot, attr) ?: result;
 	else

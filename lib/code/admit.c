@@ -1,6 +1,7 @@
 /* Moves code between its states, on a fault or before a change to its mapping. */
 #include "code/code.h"
 #include "code/install.h"
+#include "code/known.h"
 #include "code/patch.h"
 #include "code/scan.h"
 #include "code/step.h"
@@ -10,12 +11,16 @@
 #include "monitor/memory.h"
 #include "monitor/upcalls.h"
 
-#define CHUNK_IN_PLACE (64 * 1024UL)
+#define CHUNK_IN_PLACE (32 * 1024UL)
 #define CHUNK_COPIED (32 * 1024UL)
 /* Each copy is a mapping, and a thousand guests must stay within the kernel's limit on those. */
 #define CHUNK_OF_GUEST (128 * 1024UL)
 /* Scanning this much costs less than the faults that would admit it piece by piece. */
 #define SMALL_CODE (256 * 1024UL)
+
+/* A process that starts this many others scans its libc whole, so that they need not. */
+#define MANY_CHILDREN 3
+#define SHARED_CODE (2048 * 1024UL)
 
 /* Bits of a page fault's error code. */
 #define FAULT_WRITE 0x02
@@ -36,12 +41,22 @@ static bool runs_in_place(struct region region)
 	return (region.attr.flags & REGION_STABLE) && !mechanism_needs_sites();
 }
 
-static int admit_in_place(struct region chunk, unsigned long page)
+static int scan_in_place(struct region chunk, unsigned long page)
 {
 	/* Fails past the end of the file, where reading would raise SIGBUS. */
 	long error = sys(madvise, chunk.start, chunk.end - chunk.start, MADV_POPULATE_READ);
 
 	return error ? -EFAULT : install_code(chunk, (const u8 *)chunk.start, page);
+}
+
+/* Admits what is known of @region around @page, or else what a scan of @chunk finds. */
+static int admit_in_place(struct region region, struct region chunk, unsigned long page)
+{
+	int error = install_known(region, page) ? scan_in_place(chunk, page) : 0;
+
+	if (!error)
+		known_learn(map_find(page));
+	return error;
 }
 
 static int admit_copy(struct region chunk, unsigned long page)
@@ -72,7 +87,7 @@ static int admit(struct region region, unsigned long page)
 		return error;
 	}
 	if (runs_in_place(region))
-		error = admit_in_place(clip(region, page, CHUNK_IN_PLACE), page);
+		error = admit_in_place(region, clip(region, page, CHUNK_IN_PLACE), page);
 	else
 		error = admit_copy(
 			clip(region, page, region.attr.owner ? CHUNK_OF_GUEST : CHUNK_COPIED),
@@ -84,18 +99,36 @@ static int admit(struct region region, unsigned long page)
 	return 0;
 }
 
-void code_admit_small(unsigned long start, unsigned long end)
+static void admit_whole(unsigned long start, unsigned long end, size_t limit)
 {
 	for_each_region(region, start, end) {
 		if (region.attr.code != CODE_PENDING || !runs_in_place(region) ||
-		    region.end - region.start > SMALL_CODE || !config.guard_code)
+		    region.end - region.start > limit || !config.guard_code)
 			continue;
 		/* Each round gets as far as the next page with a hit, which stays pending. */
 		while (region.start < region.end)
-			region.start = admit_in_place(region, region.start) ?
+			region.start = admit_in_place(region, region, region.start) ?
 					       region.start + PAGE_SIZE :
 					       map_find(region.start).end;
 	}
+}
+
+void code_admit_small(unsigned long start, unsigned long end)
+{
+	admit_whole(start, end, SMALL_CODE);
+}
+
+void code_note_child(void)
+{
+	static unsigned long children;
+
+	if (__atomic_add_fetch(&children, 1, __ATOMIC_RELAXED) != MANY_CHILDREN)
+		return;
+	lock(&map_lock);
+	for_each_region(region, 0, USER_END)
+		if (region.attr.file)
+			admit_whole(region.start, region.end, SHARED_CODE);
+	unlock(&map_lock);
 }
 
 static int withdraw(struct region region)

@@ -11,10 +11,16 @@ void code_identify_decoder(void);
 /* Whether [start, start + size) holds a banned sequence. Keeps the vector registers. */
 bool code_has_hit(const void *start, size_t size);
 
-/* Whether this process can never change the file that @fd names, or @path if not NULL. */
-bool code_file_is_stable(int fd, const char *path, u64 inode);
+/* Whether this process can never change the file that @fd names. Needs map_lock, as do the next. */
+bool code_file_is_stable(int fd);
 
-/* The same for the file behind the monitor's image. */
+/*
+ * Makes @attr that of code from @fd, or from @path if that is not NULL and has @inode. If it is
+ * then REGION_STABLE, the caller must set its origin.
+ */
+void code_note_text(struct region_attr *attr, int fd, const char *path, u64 inode);
+
+/* Whether the file behind the monitor's image is stable. */
 bool code_image_is_stable(const char *path, u64 inode);
 
 /* @fd was inherited or received, so it may grant more than its file's mode does. */
@@ -22,6 +28,9 @@ void code_note_descriptor(int fd);
 
 /* Admits now what is sure to run soon and cheap to scan in [start, end). Needs map_lock. */
 void code_admit_small(unsigned long start, unsigned long end);
+
+/* This process is about to start another, which will inherit what it has scanned. */
+void code_note_child(void);
 
 /*
  * The caller holds map_lock, and is about to unmap, move, discard or reprotect [start, end).

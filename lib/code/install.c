@@ -1,5 +1,6 @@
 #include "code/install.h"
 #include "code/code.h"
+#include "code/known.h"
 #include "code/scan.h"
 #include "gate/gate.h"
 #include "monitor/config.h"
@@ -35,13 +36,26 @@ static bool edge_is_clean(const u8 *ours, unsigned long neighbour, bool neighbou
 
 	if (neighbour >= USER_END || map_find(neighbour).attr.code != CODE_LIVE)
 		return true;
-	memcpy(joined + (neighbour_first ? EDGE : 0), ours, EDGE);
-	if (gate_copy(joined + (neighbour_first ? 0 : EDGE), (void *)neighbour, EDGE, PKRU_MONITOR))
+	if (gate_copy(joined + (neighbour_first ? EDGE : 0), ours, EDGE, PKRU_MONITOR) ||
+	    gate_copy(joined + (neighbour_first ? 0 : EDGE), (void *)neighbour, EDGE, PKRU_MONITOR))
 		return false;
 	return !scan_next(joined, sizeof(joined), EDGE, &hit) || hit.start >= EDGE;
 }
 
-/* Shrinks @region until no hit lies in it or across its edges. False if that loses @page. */
+/* Shrinks clean @region until no hit lies across its edges. False if that loses @page. */
+static bool keep_clean_edges(struct region *region, const u8 *bytes, unsigned long page)
+{
+	const u8 *end = bytes + (region->end - region->start);
+
+	/* A page that is left out is not executable, so the edge that it leaves is safe. */
+	if (!edge_is_clean(bytes, region->start - EDGE, true))
+		region->start += PAGE_SIZE;
+	if (!edge_is_clean(end - EDGE, region->end, false))
+		region->end -= PAGE_SIZE;
+	return region->start <= page && page < region->end;
+}
+
+/* The same for a region that has yet to be scanned. */
 static bool keep_clean_part(struct region *region, const u8 *bytes, unsigned long page)
 {
 	unsigned long base = region->start;
@@ -55,12 +69,7 @@ static bool keep_clean_part(struct region *region, const u8 *bytes, unsigned lon
 		else
 			return false;
 	}
-	/* A page that is left out is not executable, so the edge that it leaves is safe. */
-	if (!edge_is_clean(bytes + (region->start - base), region->start - EDGE, true))
-		region->start += PAGE_SIZE;
-	if (!edge_is_clean(bytes + (region->end - base) - EDGE, region->end, false))
-		region->end -= PAGE_SIZE;
-	return region->start <= page && page < region->end;
+	return keep_clean_edges(region, bytes + (region->start - base), page);
 }
 
 /* mremap() swaps the pages in one step, so a running thread sees the old ones or the new. */
@@ -88,6 +97,16 @@ int install_code(struct region region, const u8 *bytes, unsigned long page)
 		return -EILSEQ;
 	region.attr.code = CODE_LIVE;
 	return place(region, bytes + (region.start - base), PROT_READ | PROT_EXEC);
+}
+
+int install_known(struct region region, unsigned long page)
+{
+	region = known_around(region, page);
+	if (region.start == region.end ||
+	    !keep_clean_edges(&region, (const u8 *)region.start, page))
+		return -ENOENT;
+	region.attr.code = CODE_LIVE;
+	return place(region, (const u8 *)region.start, PROT_READ | PROT_EXEC);
 }
 
 int install_pending(struct region region, const u8 *bytes)

@@ -19,6 +19,9 @@ u8 *install_stage(unsigned long start, size_t size);
  */
 int install_code(struct region region, const u8 *bytes, unsigned long page);
 
+/* The same in place, for as much of @region as an earlier scan has found clean. */
+int install_known(struct region region, unsigned long page);
+
 /* Moves staged pages over @region as readable data. */
 int install_pending(struct region region, const u8 *bytes);
 

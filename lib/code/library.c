@@ -19,31 +19,21 @@ struct headers {
 	Elf64_Phdr segments[16];
 };
 
-static struct file_identity identify(const struct stat *file)
-{
-	return (struct file_identity){ file->st_dev, file->st_ino, file->st_size,
-				       file->st_ctim.tv_sec, file->st_ctim.tv_nsec };
-}
-
 void code_identify_decoder(void)
 {
 	struct stat file;
 
 	if (!sys(stat, DECODER_PATH, &file))
-		config.decoder = identify(&file);
+		config.decoder = file_identity(&file);
 }
 
 /* Any write changes the file's ctime before its bytes, so this comes after the copy. */
 static bool is_installed_file(int fd)
 {
-	struct file_identity identity;
 	struct stat file;
 
-	if (sys(fstat, fd, &file))
-		return false;
-	identity = identify(&file);
-	return !memcmp(&identity, &config.decoder, sizeof(identity)) ||
-	       code_file_is_stable(fd, NULL, 0);
+	return !sys(fstat, fd, &file) &&
+	       (file_has_identity(&file, &config.decoder) || code_file_is_stable(fd));
 }
 
 /* Returns the size of the image, or zero if the headers are not those of a small library. */

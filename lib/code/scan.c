@@ -68,6 +68,8 @@ __attribute__((target("sse2"), noinline)) static bool search(const u8 *bytes, si
 		u64 found = candidates(bytes + at) | candidates(bytes + at + 16) << 16 |
 			    candidates(bytes + at + 32) << 32 | candidates(bytes + at + 48) << 48;
 
+		/* The CPU's own prefetcher stops at the end of each page. */
+		__builtin_prefetch(bytes + at + PAGE_SIZE / 2);
 		for (; found; found &= found - 1)
 			if (match(bytes, at + __builtin_ctzl(found), hit))
 				return true;

@@ -6,6 +6,7 @@
 #include <sys/statfs.h>
 
 #include "code/code.h"
+#include "code/known.h"
 #include "monitor/config.h"
 
 #define ZFS_SUPER_MAGIC 0x2fc12fc1
@@ -59,38 +60,57 @@ static bool is_elf(int fd)
 	return sys(pread64, fd, magic, SELFMAG, 0) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG);
 }
 
-bool code_file_is_stable(int fd, const char *path, u64 inode)
+static bool is_stable(int fd, const char *path, u64 inode, struct stat *file)
 {
 	struct statfs system;
-	struct stat file;
 
 	if (config.privileged)
 		return false;
-	if (path ? sys(stat, path, &file) || file.st_ino != inode : sys(fstat, fd, &file))
+	if (path ? sys(stat, path, file) || file->st_ino != inode : sys(fstat, fd, file))
 		return false;
-	if (!only_root_writes(&file) || set_has(&open_for_writing, file.st_ino))
+	if (!only_root_writes(file) || set_has(&open_for_writing, file->st_ino))
 		return false;
 	if (path ? sys(statfs, path, &system) : sys(fstatfs, fd, &system))
 		return false;
 	/* A path names what the loader mapped before the program ran. */
 	if (!is_local(system.f_type) || (!path && !is_elf(fd)))
 		return false;
-	set_add(&trusted, file.st_ino);
+	set_add(&trusted, file->st_ino);
 	return true;
+}
+
+bool code_file_is_stable(int fd)
+{
+	struct stat file;
+
+	return is_stable(fd, NULL, 0, &file);
+}
+
+void code_note_text(struct region_attr *attr, int fd, const char *path, u64 inode)
+{
+	struct file_identity identity;
+	struct stat file;
+
+	attr->flags |= REGION_TEXT;
+	if (!is_stable(fd, path, inode, &file))
+		return;
+	identity = file_identity(&file);
+	attr->flags |= REGION_STABLE;
+	attr->file = known_number(&identity);
 }
 
 bool code_image_is_stable(const char *path, u64 inode)
 {
 	struct stat file;
 
-	if (!code_file_is_stable(-1, path, inode) || sys(stat, path, &file))
+	if (!is_stable(-1, path, inode, &file))
 		return false;
 	image_device = file.st_dev;
 	image_inode = file.st_ino;
 	return true;
 }
 
-/* The map does not say which file a region shows, so all of them get copied from now on. */
+/* The map need not say which file a region shows, so all of them get copied from now on. */
 static void distrust_mapped_files(void)
 {
 	for_each_region(region, 0, USER_END) {
@@ -121,5 +141,9 @@ void code_note_descriptor(int fd)
 	set_add(&open_for_writing, file.st_ino);
 	if (set_has(&trusted, file.st_ino))
 		distrust_mapped_files();
+	/* A store through a mapping need not change the file's times. */
+	for (int i = 0; i < known_code.count; i++)
+		if (known_code.files[i].identity.inode == file.st_ino)
+			known_code.files[i] = (struct known_file){ 0 };
 	unlock(&map_lock);
 }

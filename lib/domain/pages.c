@@ -254,7 +254,7 @@ long pages_detach(int fd, unsigned long start, unsigned long end)
 	struct selection selection = { .key = -1 };
 
 	lock(&map_lock);
-	if (!code_file_is_stable(fd, NULL, 0))
+	if (!code_file_is_stable(fd))
 		for_each_region(region, start, end)
 			if (region.attr.key && renew_one(&region, &selection))
 				break;

@@ -1,4 +1,4 @@
-/* A convenience, not a guard: the rules judge whatever path comes out. */
+/* Replacing the link is a convenience, not a guard: the rules judge whatever path comes out. */
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -47,12 +47,24 @@ static bool leads_to_stub(int directory, const char *path)
 	struct stat file;
 
 	return stub && !sys(newfstatat, directory, path, &file, AT_EMPTY_PATH) &&
-	       file.st_dev == stub->device && file.st_ino == stub->inode;
+	       file.st_dev == stub->stub.device && file.st_ino == stub->stub.inode;
 }
 
 bool exe_is_stub(int fd)
 {
 	return leads_to_stub(fd, "");
+}
+
+bool exe_has_stub(void)
+{
+	return stub;
+}
+
+bool exe_is_untouched_stub(int fd)
+{
+	struct stat file;
+
+	return !sys(fstat, fd, &file) && file_has_identity(&file, &stub->stub);
 }
 
 static bool reads_link(const struct call *call)

@@ -19,4 +19,8 @@ long exe_run(struct call *call, long (*run)(struct call *call));
 
 bool exe_is_stub(int fd);
 
+/* Whether the program was started from a stub, and whether @fd is that, with its mode as it was. */
+bool exe_has_stub(void);
+bool exe_is_untouched_stub(int fd);
+
 #endif

@@ -10,16 +10,33 @@
 #define MFD_EXEC 0x10U
 #endif
 
+#define STUB_PATH "/dev/fd/"
 #define SEALS (F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL)
-
-struct stub_headers {
-	Elf64_Ehdr file;
-	Elf64_Phdr segments[IMAGE_SEGMENTS];
-};
 
 long handover_create(void)
 {
 	return sys(memfd_create, STUB_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING | MFD_EXEC);
+}
+
+static long move_past(const struct stub_files *files, long fd, long other)
+{
+	long moved = files->hold(sys(fcntl, fd, F_DUPFD_CLOEXEC, other + 1));
+
+	files->release((int)fd);
+	return moved == -EINVAL ? -EMFILE : moved;
+}
+
+/* The number is all that the kernel tells the stub, and no domain can have a say in that. */
+long handover_pair(struct stub_files *files)
+{
+	files->handover = files->stub < 0 ? files->stub : files->hold(handover_create());
+	while (files->stub >= 0 && files->handover >= 0 && files->handover != files->stub + 1) {
+		if (files->stub < files->handover)
+			files->stub = move_past(files, files->stub, files->handover);
+		else
+			files->handover = move_past(files, files->handover, files->stub);
+	}
+	return min(min(files->stub, files->handover), 0);
 }
 
 static long seal(int fd, size_t size)
@@ -85,39 +102,46 @@ long handover_write_bytes(int fd, const void *bytes, size_t size)
 	return write_sealed(fd, &(struct iovec){ (void *)bytes, size }, 1);
 }
 
-long handover_write(int fd, const Elf64_Ehdr *image, struct handover *handover, const void *policy,
+long handover_write_stub(int fd, const Elf64_Ehdr *image)
+{
+	const Elf64_Phdr *rodata = (const Elf64_Phdr *)(image + 1) + IMAGE_RODATA;
+
+	return handover_write_bytes(fd, image, rodata->p_offset + rodata->p_filesz);
+}
+
+long handover_write(const struct stub_files *files, struct handover *handover, const void *policy,
 		    const u8 *kept)
 {
-	struct stub_headers headers = *(const struct stub_headers *)image;
-	const Elf64_Phdr *rodata = &headers.segments[IMAGE_RODATA], *bss = rodata + 1;
-	size_t image_size = rodata->p_offset + rodata->p_filesz;
-	size_t size = sizeof(*handover) + handover->policy_size + handover->kept_size;
 	const struct iovec parts[] = {
-		{ &headers, sizeof(headers) },
-		{ (char *)image + sizeof(headers), image_size - sizeof(headers) },
 		{ handover, sizeof(*handover) },
 		{ (void *)policy, handover->policy_size },
 		{ (void *)kept, handover->kept_size },
 	};
-	struct stat file;
-	long error = sys(fstat, fd, &file);
+	const long crossing[] = { files->handover, handover->program, handover->interpreter };
+	struct stat stub;
+	long error = sys(fstat, files->stub, &stub);
 
 	if (error)
 		return error;
-	handover->device = file.st_dev;
-	handover->inode = file.st_ino;
-	headers.file.e_shoff = headers.file.e_shnum = headers.file.e_shstrndx = 0;
-	headers.segments[IMAGE_HANDOVER] = (Elf64_Phdr){
-		.p_type = PT_LOAD,
-		.p_flags = PF_R,
-		.p_offset = image_size,
-		.p_vaddr = bss->p_vaddr + bss->p_memsz,
-		.p_filesz = size,
-		.p_memsz = size,
-		.p_align = PAGE_SIZE,
-	};
-	error = write_sealed(fd, parts, ARRAY_SIZE(parts));
-	if (!error && handover->interpreter >= 0)
-		error = sys(fcntl, handover->interpreter, F_SETFD, 0);
-	return error ?: sys(fcntl, handover->program, F_SETFD, 0);
+	handover->stub = file_identity(&stub);
+	error = write_sealed((int)files->handover, parts, ARRAY_SIZE(parts));
+	for (size_t i = 0; i < ARRAY_SIZE(crossing) && !error; i++)
+		error = crossing[i] < 0 ? 0 : sys(fcntl, crossing[i], F_SETFD, 0);
+	return error;
+}
+
+long handover_map(const char *name, const void *address)
+{
+	struct stat file;
+	long fd, result;
+
+	if (!starts_with(name, STUB_PATH))
+		return -ENOENT;
+	name += strlen(STUB_PATH);
+	fd = (long)parse_number(&name, 10) + 1;
+	result = sys(fstat, fd, &file) ?:
+					 sys(mmap, address, file.st_size, PROT_READ,
+					     MAP_PRIVATE | MAP_FIXED_NOREPLACE | MAP_POPULATE, fd);
+	sys(close, fd);
+	return is_error(result) ? result : 0;
 }

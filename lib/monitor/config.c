@@ -1,5 +1,3 @@
-#include <sys/stat.h>
-
 #include "monitor/config.h"
 
 struct config config;

@@ -2,13 +2,28 @@
 #ifndef JENNY_CONFIG_H
 #define JENNY_CONFIG_H
 
+#include <sys/stat.h>
+
 #include "base/base.h"
 #include "gate/layout.h"
 
-/* Tells whether a file is still the one that was there at start. */
+/* Tells whether a file is still the one that it was. */
 struct file_identity {
 	u64 device, inode, size, changed_s, changed_ns;
 };
+
+static inline struct file_identity file_identity(const struct stat *file)
+{
+	return (struct file_identity){ file->st_dev, file->st_ino, file->st_size,
+				       file->st_ctim.tv_sec, file->st_ctim.tv_nsec };
+}
+
+static inline bool file_has_identity(const struct stat *file, const struct file_identity *wanted)
+{
+	const struct file_identity identity = file_identity(file);
+
+	return !memcmp(&identity, wanted, sizeof(identity));
+}
 
 /* Holds no pointers, so that it can cross an exec. */
 struct config {
@@ -25,8 +40,6 @@ struct config {
 };
 
 extern struct config config;
-
-struct stat;
 
 /* What plugin_files holds of @file; never zero. */
 u64 config_digest(const struct stat *file);

@@ -17,7 +17,7 @@ static u64 priority_state;
 static bool same_attr(struct region_attr a, struct region_attr b)
 {
 	return a.owner == b.owner && a.key == b.key && a.prot == b.prot && a.code == b.code &&
-	       a.flags == b.flags && a.origin == b.origin;
+	       a.file == b.file && a.flags == b.flags && a.origin == b.origin;
 }
 
 static bool is_recorded(struct region_attr attr)

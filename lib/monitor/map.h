@@ -32,8 +32,9 @@ struct region_attr {
 	u8 key;
 	u8 prot; /* as the domain asked; not kept for data under key 0 */
 	u8 code; /* enum code_state */
+	u8 file; /* REGION_STABLE: see code/known.h */
 	u16 flags;
-	unsigned long origin; /* REGION_SHM: the address that shmat() returned */
+	unsigned long origin; /* REGION_SHM and REGION_STABLE: where offset 0 would lie */
 };
 
 struct region {

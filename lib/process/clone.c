@@ -2,6 +2,7 @@
 #include <asm/prctl.h>
 #include <linux/sched.h>
 
+#include "code/code.h"
 #include "domain/guest.h"
 #include "domain/visit.h"
 #include "filters/policy/bind.h"
@@ -265,6 +266,7 @@ static long clone_any(struct birth *birth)
 			    "only a domain that shares the program's libc can start threads");
 	if (shape == THREAD_SHAPE)
 		return clone_thread(birth);
+	code_note_child();
 	if (shape == VFORK_SHAPE)
 		return clone_vfork(birth);
 	if (!shape)

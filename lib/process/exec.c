@@ -189,7 +189,7 @@ void exec_clean_up(struct thread *thread)
 	thread->exec_pages = NULL;
 }
 
-static long write_stub(struct exec *exec, int fd)
+static long write_handover(struct exec *exec, const struct stub_files *files)
 {
 	const struct signal_state *signals = &current()->signals;
 	struct handover *handover = &exec->handover;
@@ -209,31 +209,70 @@ static long write_stub(struct exec *exec, int fd)
 	handover->program = exec->target.program;
 	handover->interpreter = exec->target.interpreter;
 	handover->policy_size = config_policy.size;
-	return handover_write(fd, (const Elf64_Ehdr *)WINDOW_START, handover, config_policy.data,
-			      exec->kept);
+	lock(&map_lock);
+	handover->known = known_code;
+	unlock(&map_lock);
+	return handover_write(files, handover, config_policy.data, exec->kept);
+}
+
+static void close_files(const struct stub_files *files)
+{
+	if (files->stub >= 0)
+		fd_release((int)files->stub);
+	if (files->handover >= 0)
+		fd_release((int)files->handover);
+}
+
+/*
+ * The stub that this program runs from saves writing another. A dumpable process needs its own,
+ * or the link of another such process would seem to be its own.
+ */
+static bool reuse_stub(struct stub_files *files)
+{
+	if (!exe_has_stub() || !config.guard_calls || mechanism_needs_dumpable())
+		return false;
+	files->stub = fd_hold(sys(open, "/proc/thread-self/exe", O_PATH | O_CLOEXEC));
+	if (!handover_pair(files) && exe_is_untouched_stub((int)files->stub))
+		return true;
+	close_files(files);
+	return false;
+}
+
+static long open_files(struct exec *exec, struct stub_files *files, bool rehearsal)
+{
+	long error = 0;
+
+	if (rehearsal || !reuse_stub(files)) {
+		files->stub = fd_hold(handover_create());
+		error = handover_pair(files);
+		if (!error && rehearsal)
+			return handover_write_nothing((int)files->stub);
+		error = error ?:
+				handover_write_stub((int)files->stub,
+						    (const Elf64_Ehdr *)WINDOW_START);
+	}
+	return error ?: write_handover(exec, files);
 }
 
 /* No lock is held, and nothing is copied: the kernel follows the arrays as the caller. */
 static long execute(struct exec *exec, bool rehearsal)
 {
-	long fd = fd_hold(handover_create()), error;
+	struct stub_files files = { .hold = fd_hold, .release = fd_release };
+	long error = open_files(exec, &files, rehearsal);
 	const struct call call = {
 		.domain = exec->call->domain,
 		.nr = __NR_execveat,
-		.arg = { fd, (unsigned long)gate_empty_string, exec->argv, exec->envp,
+		.arg = { files.stub, (unsigned long)gate_empty_string, exec->argv, exec->envp,
 			 AT_EMPTY_PATH },
 	};
 
-	if (fd < 0)
-		return fd;
-	error = rehearsal ? handover_write_nothing((int)fd) : write_stub(exec, (int)fd);
 	/* The stub takes signals only once it can handle them. */
 	error = error ?: signal_block_all();
 	if (!error && !rehearsal && process_holds_mutexes())
 		process_abandon_mutexes();
 	error = error ?: caller_syscall(&call);
 	signal_restore_mask();
-	fd_release((int)fd);
+	close_files(&files);
 	return error;
 }
 

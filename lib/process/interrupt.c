@@ -97,7 +97,9 @@ static void leave_syscall_gate(struct thread *thread, struct regs *regs)
 		regs_rewind(regs, (long)nr);
 	else if (rip > (unsigned long)gate_syscall_returned)
 		regs->rax = regs->r11;
-	if (rip >= (unsigned long)gate_syscall_returned && regs->rax == -(unsigned long)EINTR)
+	/* After the slow path, what stands for the number is the result. */
+	if (rip >= (unsigned long)gate_syscall_returned && regs->rax == -(unsigned long)EINTR &&
+	    (u32)nr < SYSCALL_COUNT)
 		thread->interrupted_call = (u32)nr;
 	regs->rcx = regs->r11 = 0;
 }

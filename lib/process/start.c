@@ -92,8 +92,6 @@ static void protect_image(void)
 	protect(gate_begin, image_rodata, PROT_READ | PROT_EXEC, KEY_PUBLIC);
 	protect(image_rodata, image_bss, PROT_READ, KEY_MONITOR);
 	protect(image_bss, image_end, PROT_READ | PROT_WRITE, KEY_MONITOR);
-	if (code_has_hit(gate_end, image_rodata - gate_end))
-		fatal("cannot start: the monitor's own code could change keys; rebuild it with other compiler flags");
 	seal(WINDOW_START, (unsigned long)image_bss - WINDOW_START);
 }
 
@@ -239,6 +237,7 @@ static const char *accept_handover(const struct handover *handover, const unsign
 	const char *why;
 
 	config = handover->config;
+	known_code = handover->known;
 	config_policy = (struct config_policy){ handover->policy, handover->policy_size };
 	if (!handover->mechanism[0]) {
 		*survey = (struct survey){ .ignored = handover->ignored };
@@ -270,13 +269,16 @@ void start_loaded(const unsigned long *stack)
 {
 	const struct handover *handover = (const struct handover *)image_end;
 	struct survey survey = { 0 };
-	const char *end = handover->policy + handover->policy_size + handover->kept_size;
-	const char *why = check_window(end) ?: accept_handover(handover, stack, &survey);
+	const char *why = check_window(image_end);
 	u64 random;
 
+	if (!why && handover_map((const char *)launch_aux(stack, AT_EXECFN), handover))
+		why = "the stub has no hand-over, or no memory for it; use jenny run";
+	why = why ?: accept_handover(handover, stack, &survey);
 	if (why)
 		fatal("cannot start: %s", why);
-	protect(handover, end, PROT_READ, KEY_MONITOR);
+	protect(handover, handover->policy + handover->policy_size + handover->kept_size, PROT_READ,
+		KEY_MONITOR);
 	close_foreign_descriptors(handover);
 	exe_init(handover);
 	random = take_over_process(&survey, launch_aux(stack, AT_MINSIGSTKSZ), true);

@@ -131,9 +131,10 @@ static void visit_mapping(const char *line, void *context)
 		attr.code = CODE_PENDING;
 	}
 	if (prot == (PROT_READ | PROT_EXEC) && inode && !attr.flags)
-		attr.flags |=
-			REGION_TEXT | (code_file_is_stable(-1, line, inode) ? REGION_STABLE : 0);
-	if (starts_with(line, "/SYSV") && attr.flags) {
+		code_note_text(&attr, -1, line, inode);
+	if (attr.flags & REGION_STABLE) {
+		attr.origin = start - offset;
+	} else if (starts_with(line, "/SYSV") && attr.flags) {
 		attr.flags |= REGION_SHM;
 		attr.origin = start - offset;
 	} else if (starts_with(line, "/anon_hugepage")) {
