@@ -65,7 +65,7 @@ Errors:
 	There is no memory.
 
 *ENOTSUP*
-	Under seccomp-user: it has a filter, is a vault with a policy, or has a
+	Under seccomp-user: it is a vault with a policy or a filter, or has a
 	policy that cannot be enforced.
 
 *Others*

@@ -9,3 +9,4 @@ $(BUILD)/tests/fixtures/gradient.png: tests/fixtures/gradient.py
 	/usr/bin/python3 $< >$@
 $(BUILD)/tests/test_api_lib_cpp: $(TEST_FIXTURES)
 $(BUILD)/tests/test_api_lib_helper: $(TEST_FIXTURES)
+$(BUILD)/tests/test_api_lib_filter: $(TEST_FIXTURES)

@@ -1,5 +1,6 @@
 /* Sandboxed libraries: loading, calls, memory and threads. */
 #include <setjmp.h>
+#include <sys/stat.h>
 #include <zlib.h>
 
 #include "lib.h"
@@ -237,25 +238,11 @@ static void starts_threads_if_allowed(void)
 	CHECK_EQ(jenny_dlclose(lib), 0);
 }
 
-static void fake_parent(trace_info_t *ti)
-{
-	SYSFILTER_RETURN(ti, ti->syscall_nr == SYS_getppid ? 77 : -EACCES);
-}
-
-static void takes_a_filter_and_descriptors(void)
+static void takes_descriptors(void)
 {
 	int ends[2];
 	char byte;
 
-	CHECK_EQ(jenny_init(NULL), 0);
-	if (in_helper()) {
-		CHECK_REFUSED(jenny_dlopen("libguest.so", OPTIONS(.filter = fake_parent)), ENOTSUP,
-			      "no filter");
-	} else {
-		lib = open_guest(OPTIONS(.filter = fake_parent));
-		CHECK_EQ(guest_syscall(lib, SYS_getppid, 0, 0, 0), 77);
-		CHECK_EQ(guest_syscall(lib, SYS_open, (long)jenny_strdup(lib, "/"), 0, 0), -EACCES);
-	}
 	lib = open_guest(NULL);
 	CHECK_EQ(pipe(ends), 0);
 	CHECK_EQ(jenny_fd_give(ends[1], jenny_lib_domain(lib)), 0);
@@ -263,6 +250,37 @@ static void takes_a_filter_and_descriptors(void)
 	CHECK_EQ(jenny_lib_reset(lib), 0);
 	CHECK_EQ(read(ends[0], &byte, 1), 1);
 	CHECK_EQ(read(ends[0], &byte, 1), 0);
+}
+
+static void takes_a_number_again(void)
+{
+	char *byte;
+	int fd;
+
+	lib = open_guest(NULL);
+	byte = jenny_malloc(lib, 1);
+	for (int round = 0; round < 3; round++) {
+		fd = open(round ? build_path("jenny") : "/dev/zero", O_RDONLY);
+		CHECK_EQ(jenny_fd_give(fd, jenny_lib_domain(lib)), 0);
+		CHECK_EQ(guest_syscall(lib, SYS_read, fd, (long)byte, 1), 1);
+		CHECK_EQ(*byte, round ? 0x7f : 0);
+		CHECK_EQ(close(fd), 0);
+	}
+	CHECK_EQ(open(build_path("jenny"), O_RDONLY), fd);
+	CHECK_EQ(jenny_lib_reset(lib), 0);
+	CHECK_EQ(close(fd), 0);
+}
+
+/* Here ".." is not the folder that the path spells. */
+static void follows_the_search_path_through_links(void)
+{
+	CHECK_EQ(symlink(build_path("tests/fixtures"), "link"), 0);
+	CHECK_EQ(jenny_init(NULL), 0);
+	checked(jenny_dlopen("link/../fixtures/libguest.so", NULL));
+	CHECK_EQ(symlink(build_path("tests/fixtures/libguest.so"), "libother.so"), 0);
+	CHECK(!mkdir("deep", 0700) && !mkdir("deep/er", 0700) && !symlink("deep/er", "short"));
+	CHECK_EQ(setenv("LD_LIBRARY_PATH", "absent:short/../..", true), 0);
+	checked(jenny_dlopen("libother.so", NULL));
 }
 
 static void outnumbers_the_keys(void)
@@ -297,7 +315,9 @@ static const struct test_case cases[] = {
 	{ CASE(threads_call_at_once) },
 	{ CASE(contexts_are_reused) },
 	{ CASE(starts_threads_if_allowed) },
-	{ CASE(takes_a_filter_and_descriptors) },
+	{ CASE(takes_descriptors) },
+	{ CASE(takes_a_number_again) },
+	{ CASE(follows_the_search_path_through_links) },
 	{ CASE(outnumbers_the_keys), .seconds = 100 },
 };
 

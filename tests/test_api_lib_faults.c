@@ -2,7 +2,10 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <math.h>
+#include <setjmp.h>
+#include <sys/ioctl.h>
 #include <sys/sendfile.h>
+#include <sys/time.h>
 
 #include "domain/request.h"
 #include "gate/layout.h"
@@ -83,16 +86,16 @@ static void descriptors_send_no_signal(void)
 {
 	int ends[2];
 
-	lib = open_guest(NULL);
-	/* A helper's signals are its own. */
-	if (in_helper())
-		return;
+	CHECK_EQ(jenny_init(NULL), 0);
 	lib = open_guest(OPTIONS(.policy = checked(jenny_policy_parse(""))));
 	CHECK(!pipe(ends) && !jenny_fd_give(ends[0], jenny_lib_domain(lib)));
 	CHECK_EQ(guest_syscall(lib, SYS_fcntl, ends[0], F_SETFL, O_NONBLOCK), 0);
 	CHECK_EQ(guest_syscall(lib, SYS_fcntl, ends[0], F_SETOWN, getpid()), -EPERM);
 	CHECK_EQ(guest_syscall(lib, SYS_fcntl, ends[0], F_SETSIG, SIGTERM), -EPERM);
 	CHECK_EQ(guest_syscall(lib, SYS_fcntl, ends[0], F_SETFL, O_ASYNC), -EPERM);
+	CHECK_EQ(guest_syscall(lib, SYS_ioctl, ends[0], FIOASYNC, (long)shared_word(lib)), -EPERM);
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		CHECK_EQ(guest_syscall(lib, SYS_dup, fd, 0, 0), -EBADF);
 }
 
 static void constructors_are_confined(void)
@@ -107,6 +110,93 @@ static void constructors_are_confined(void)
 	CHECK_EQ(seen->writable, -1);
 	CHECK_EQ(seen->kept_descriptor, -1);
 	CHECK_EQ(seen->variables, 0);
+	CHECK_EQ(seen->past_a_folder, seen->past_no_folder);
+	CHECK(!seen->past_a_process);
+}
+
+static void learns_of_no_other_process(void)
+{
+	static const long on_clocks[] = { SYS_clock_gettime, SYS_clock_getres };
+	clockid_t other, own;
+	long time;
+
+	lib = open_guest(NULL);
+	time = (long)jenny_calloc(lib, 2, sizeof(long));
+	CHECK_EQ(clock_getcpuclockid(getppid(), &other), 0);
+	CHECK_EQ(clock_getcpuclockid((pid_t)guest_syscall(lib, SYS_getpid, 0, 0, 0), &own), 0);
+	CHECK_EQ(guest_syscall(lib, SYS_clock_nanosleep, other, 0, time), -EINVAL);
+	for (size_t i = 0; i < COUNT(on_clocks); i++) {
+		for (int kind = 0; kind < 3; kind++)
+			CHECK_EQ(guest_syscall(lib, on_clocks[i], other - kind, time, 0), -EINVAL);
+		CHECK_EQ(guest_syscall(lib, on_clocks[i], own, time, 0), 0);
+		CHECK_EQ(guest_syscall(lib, on_clocks[i], CLOCK_PROCESS_CPUTIME_ID, time, 0), 0);
+		CHECK_EQ(guest_syscall(lib, on_clocks[i], -2 /* this thread */, time, 0), 0);
+	}
+	*(long *)time = getppid();
+	CHECK_EQ(guest_syscall(lib, SYS_futex, time, FUTEX_TRYLOCK_PI, 0), -ENOSYS);
+}
+
+static void no_file_leads_to_memory(void)
+{
+	char *path;
+
+	CHECK_EQ(jenny_init(NULL), 0);
+	lib = open_guest(OPTIONS(.policy = checked(jenny_policy_parse("rw = /"))));
+	path = jenny_malloc(lib, 64);
+	strcpy(path, "/proc/self/mem");
+	CHECK(guest_syscall(lib, SYS_open, (long)path, O_RDWR, 0) < 0);
+	(void)sprintf(path, "/proc/%d/mem", getpid());
+	CHECK(guest_syscall(lib, SYS_open, (long)path, O_RDONLY, 0) < 0);
+	for (int fd = 0; !in_helper() && fd < 16; fd++) {
+		(void)sprintf(path, "/proc/%d/fd/%d", getpid(), fd);
+		CHECK(guest_syscall(lib, SYS_open, (long)path, O_RDWR, 0) < 0);
+	}
+}
+
+static sigjmp_buf escape;
+
+static void jump_out(int unused)
+{
+	(void)unused;
+	siglongjmp(escape, 1);
+}
+
+static void alarm_in(long microseconds)
+{
+	CHECK_EQ(setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = microseconds },
+			   NULL),
+		 0);
+}
+
+static void *open_another(void *unused)
+{
+	CHECK_EQ(jenny_dlclose(open_guest(unused)), 0);
+	return NULL;
+}
+
+static void a_jump_out_of_loading_leaves_all_in_order(void)
+{
+	int state;
+
+	lib = open_guest(NULL);
+	typeof(misbehave) *act = SYMBOL(lib, misbehave, "l(ip)");
+
+	(void)signal(SIGALRM, jump_out);
+	for (volatile long delay = 400; delay < 2000; delay += 400) {
+		if (sigsetjmp(escape, true))
+			continue;
+		alarm_in(delay);
+		open_guest(NULL);
+		pause();
+	}
+	pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, &state);
+	CHECK_EQ(state, PTHREAD_CANCEL_ENABLE);
+	finish(begin(open_another, NULL));
+	if (sigsetjmp(escape, true))
+		return;
+	alarm_in(10000);
+	act(SLEEP, NULL);
+	CHECK(!"the handler has not run");
 }
 
 static long entered;
@@ -341,6 +431,24 @@ static void forked_instances_share_nothing(void)
 	CHECK_EQ(SYMBOL(lib, peek, "l(p)")(flag), 0);
 }
 
+static void write_to_the_copy(void)
+{
+	*flag = 1;
+}
+
+static void nor_by_way_of_dev_zero(void)
+{
+	long fd;
+
+	CHECK_EQ(jenny_init(NULL), 0);
+	lib = open_guest(OPTIONS(.policy = checked(jenny_policy_parse("preset = system"))));
+	fd = guest_syscall(lib, SYS_open, (long)jenny_strdup(lib, "/dev/zero"), O_RDWR, 0);
+	flag = (long *)SYMBOL(lib, try_mmap, "l(ii)")((int)fd, MAP_SHARED);
+	CHECK(flag != MAP_FAILED);
+	CHECK_EQ(in_child(write_to_the_copy), 0);
+	CHECK_EQ(SYMBOL(lib, peek, "l(p)")(flag), 0);
+}
+
 static long *secret;
 
 static void read_the_secret(void)
@@ -449,6 +557,9 @@ static const struct test_case cases[] = {
 	{ CASE(leaves_the_signal_mask_alone) },
 	{ CASE(descriptors_send_no_signal) },
 	{ CASE(constructors_are_confined), .flags = GUARD },
+	{ CASE(learns_of_no_other_process), .flags = GUARD },
+	{ CASE(no_file_leads_to_memory), .flags = GUARD },
+	{ CASE(a_jump_out_of_loading_leaves_all_in_order) },
 	{ CASE(enters_the_host_only_at_its_callbacks) },
 	{ CASE(failures_last_until_the_reset) },
 	{ CASE(time_runs_out) },
@@ -459,6 +570,7 @@ static const struct test_case cases[] = {
 	{ CASE(a_fork_during_a_call_needs_a_reset) },
 	{ CASE(a_reset_in_a_fork_spares_the_host) },
 	{ CASE(forked_instances_share_nothing) },
+	{ CASE(nor_by_way_of_dev_zero) },
 	{ CASE(a_vault_is_closed_to_its_host) },
 	{ CASE(a_vault_does_not_run_from_its_file) },
 	{ CASE(leaks_nothing), .seconds = 200 },

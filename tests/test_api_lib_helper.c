@@ -1,4 +1,6 @@
 /* What is particular to a library in a helper process. The other library tests run there too. */
+#include <asm/prctl.h>
+#include <linux/futex.h>
 #include <poll.h>
 #include <setjmp.h>
 #include <sys/pidfd.h>
@@ -84,12 +86,28 @@ static void the_stub_has_no_rights_to_steal(void)
 	CHECK_EQ(direct(SYS_mprotect, STUB_TEXT, PAGE, READ_WRITE, 0), -EPERM);
 	CHECK_EQ(direct(SYS_munmap, STUB_TEXT, PAGE, 0, 0), -EPERM);
 	CHECK_EQ(direct(SYS_clone, SIGCHLD, 0, 0, 0), -EPERM);
+	CHECK_EQ(direct(SYS_futex, (long)shared_word(lib), FUTEX_TRYLOCK_PI, 0, 0), -ENOSYS);
+	CHECK_EQ(direct(SYS_arch_prctl, ARCH_MAP_VDSO_64, 0, 0, 0), -EINVAL);
 	for (int fd = 0; fd < HELPER_FIRST_FD; fd++) {
 		CHECK_EQ(direct(SYS_close, fd, 0, 0, 0), -EBADF);
 		CHECK_EQ(direct(SYS_dup3, fd, 9, 0, 0), -EBADF);
 	}
 	page = direct(SYS_mmap, 0, PAGE, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS);
 	CHECK((unsigned long)(page - (long)find_arena()) < ARENA_SPAN);
+}
+
+static void refuse(trace_info_t *ti)
+{
+	SYSFILTER_RETURN(ti, -EDOM);
+}
+
+static void the_stub_has_no_way_around_a_filter(void)
+{
+	static const long calls[] = { SYS_open, SYS_socket, SYS_pread64, SYS_fstat, SYS_getuid };
+
+	open_unruly(OPTIONS(.filter = refuse));
+	for (size_t i = 0; i < COUNT(calls); i++)
+		CHECK_EQ(direct(calls[i], 0, 0, 0, 0), -EDOM);
 }
 
 static void the_kernel_keeps_the_memory_limit(void)
@@ -143,6 +161,58 @@ static void forged_messages_harm_only_the_library(void)
 		CHECK_EQ(jenny_lib_reset(lib), 0);
 		CHECK_EQ(SYMBOL(lib, poke, "l(pl)")(shared_word(lib), 3), 3);
 	}
+}
+
+static void a_reset_wipes_the_free_heap(void)
+{
+	const size_t size = 1 << 20;
+
+	open_unruly(NULL);
+	typeof(past_the_stub) *kernel = SYMBOL(lib, past_the_stub, "l(lllll)");
+	typeof(poke) *put = SYMBOL(lib, poke, "l(pl)");
+	char *block = checked(jenny_malloc(lib, size));
+
+	word = (long *)(block + size - PAGE);
+	CHECK_EQ(jenny_free(lib, block), 0);
+	CHECK_EQ(kernel(SYS_mprotect, (long)word, PAGE, READ_WRITE, 0), 0);
+	CHECK_EQ(put(word, 6), 6);
+	CHECK_EQ(jenny_lib_reset(lib), 0);
+	CHECK_EQ(*word, 0);
+}
+
+static void the_time_limit_bounds_orders(void)
+{
+	open_unruly(OPTIONS(.time_limit_ms = getenv("JENNY_TEST_VM") ? 3000 : 100));
+	CHECK_EQ(kill((pid_t)direct(SYS_getpid, 0, 0, 0, 0), SIGSTOP), 0);
+	jenny_malloc(lib, 1 << 20);
+	CHECK_FAILURE(lib, "did not answer");
+}
+
+static void closed_standard_descriptors_stay_closed(void)
+{
+	CHECK(!close(STDIN_FILENO) && !close(STDOUT_FILENO));
+	lib = open_guest(NULL);
+	CHECK_EQ(jenny_lib_reset(lib), 0);
+	CHECK(fcntl(STDIN_FILENO, F_GETFD) < 0 && fcntl(STDOUT_FILENO, F_GETFD) < 0);
+}
+
+static void read_own_terminal(void)
+{
+	int master = posix_openpt(O_RDWR | O_NOCTTY), terminal;
+
+	CHECK(setsid() > 0 && !unlockpt(master));
+	terminal = open(ptsname(master), O_RDWR);
+	CHECK_EQ(tcgetpgrp(terminal), getpid());
+	lib = open_guest(NULL);
+	CHECK_EQ(jenny_fd_give(terminal, jenny_lib_domain(lib)), 0);
+	CHECK_EQ(write(master, "x\n", 2), 2);
+	CHECK_EQ(guest_syscall(lib, SYS_read, terminal, (long)shared_word(lib), 8), 2);
+	(void)signal(SIGHUP, SIG_IGN);
+}
+
+static void it_is_no_background_job(void)
+{
+	CHECK_EQ(in_child(read_own_terminal), 0);
 }
 
 static void wait_does_not_see_it(void)
@@ -319,6 +389,9 @@ static void a_policy_binds_every_helper(void)
 	CHECK_REFUSED(
 		jenny_dlopen("libz.so.1", OPTIONS(.flags = JENNY_LIB_VAULT, .policy = policy)),
 		ENOTSUP, "no policy");
+	CHECK_REFUSED(jenny_dlopen("libz.so.1",
+				   OPTIONS(.flags = JENNY_LIB_VAULT, .filter = SYSCALL_DENIED)),
+		      ENOTSUP, "or filter");
 	lib = open_guest(OPTIONS(.threads = 1, .policy = policy));
 	jenny_policy_free(policy);
 	next = SYMBOL(lib, count, "l()");
@@ -364,10 +437,15 @@ static const struct test_case cases[] = {
 	{ CASE(the_host_sees_all_of_its_memory), HELPER },
 	{ CASE(callbacks_take_any_arguments), HELPER },
 	{ CASE(the_stub_has_no_rights_to_steal), HELPER },
+	{ CASE(the_stub_has_no_way_around_a_filter), HELPER },
 	{ CASE(the_kernel_keeps_the_memory_limit), HELPER },
 	{ CASE(forged_pages_cannot_crash_the_host), HELPER },
 	{ CASE(a_loan_to_read_stays_as_it_was), HELPER },
 	{ CASE(forged_messages_harm_only_the_library), HELPER, .seconds = 200 },
+	{ CASE(a_reset_wipes_the_free_heap), HELPER },
+	{ CASE(the_time_limit_bounds_orders), HELPER, .flags = USER_ONLY, .seconds = 8 },
+	{ CASE(closed_standard_descriptors_stay_closed), HELPER },
+	{ CASE(it_is_no_background_job), HELPER },
 	{ CASE(wait_does_not_see_it), HELPER },
 	{ CASE(it_dies_with_the_host), HELPER },
 	{ CASE(a_killed_helper_fails_the_call), HELPER },

@@ -7,8 +7,6 @@
 #include "monitor/parts.h"
 #include "supervisor/client.h"
 
-bool (*api_library_requests)(long request, long a, long b, long *result);
-
 static bool logs_denials;
 
 int api_confine(const void *parts, size_t size)

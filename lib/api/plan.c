@@ -7,7 +7,6 @@
 #include "api/plan.h"
 
 #define SEARCH_VARIABLE "LD_LIBRARY_PATH="
-#define PLUGIN_THREADS 1024
 
 #define CARRY(name)                                                                                \
 	__asm__(".pushsection .rodata\n" #name ": .incbin \"" #name "\"\n" #name                   \
@@ -71,7 +70,7 @@ static struct guest_plan *read_plugin(int fd, const char *path, char *const *env
 		free(plan);
 		return NULL;
 	}
-	plan->threads = PLUGIN_THREADS;
+	plan->threads = GUEST_THREADS_MAX;
 	return plan;
 }
 

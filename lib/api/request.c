@@ -17,6 +17,7 @@ static LOCAL char sentence[ERROR_SIZE * 2];
 static LOCAL volatile bool has_libc = true;
 
 long (*api_stand_in)(long request, long a, long b, long c);
+bool (*api_library_requests)(long request, long a, long b, long *result);
 
 static bool monitor_runs(void)
 {
@@ -70,7 +71,13 @@ const char *jenny_error(void)
 
 long jenny_impersonate(long nr, const long args[6])
 {
-	return monitor_runs() ? ask(REQUEST_impersonate, nr, (long)args, 0) : -EPERM;
+	long result = -EPERM;
+
+	if (monitor_runs())
+		return ask(REQUEST_impersonate, nr, (long)args, 0);
+	if (api_library_requests)
+		api_library_requests(REQUEST_impersonate, nr, (long)args, &result);
+	return result;
 }
 
 const char *jenny_syscall_name(long nr)

@@ -1,8 +1,7 @@
 /* The stacks and TLS that threads use in a guest. */
-#include <time.h>
-
-#include "domain/crossing.h"
 #include "domain/guest.h"
+#include "domain/crossing.h"
+#include "domain/key.h"
 #include "domain/request.h"
 #include "domain/visit.h"
 #include "gate/gate.h"
@@ -145,7 +144,7 @@ long guest_make_context(struct domain *domain, u64 serial)
 	long error = guest_serve(domain, serial, grow_context, NULL);
 
 	if (error == -EAGAIN)
-		sys(nanosleep, &((struct timespec){ .tv_nsec = 50000 }));
+		key_pause();
 	/* The next try says why. */
 	return error == -EAGAIN || error == -ECANCELED || error == -ESRCH ? 0 : error;
 }

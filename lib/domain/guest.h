@@ -80,6 +80,9 @@ bool guest_watches(const struct domain *domain, long nr);
 bool guest_before_call(struct call *call, long *result);
 void guest_after_call(const struct call *call, long result);
 
+/* Before the base rule of such an mmap(), with its descriptor pinned. */
+void guest_before_file_mapping(struct call *call);
+
 /* guest_failure.c */
 
 /* Keeps the first cause, and where the current thread is. guest_attend() does the rest. */

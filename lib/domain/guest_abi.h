@@ -5,6 +5,7 @@
 #include "base/base.h"
 
 #define GUEST_PLAN_MAX BIT(28)
+#define GUEST_THREADS_MAX 1024
 #define GUEST_STACK_SIZE (8 * 1024 * 1024UL)
 #define GUEST_GUARD_SIZE (64 * 1024UL)
 

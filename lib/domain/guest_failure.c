@@ -84,8 +84,11 @@ void guest_attend(void)
 
 	if (work & GUEST_WORK_PLUGIN)
 		plugin_resume();
-	if ((work & GUEST_WORK_TICK) && domain->guest && !domain->guest->is_plugin &&
-	    crossing_tick() > GUEST_TICKS)
+	/* A tick that has interrupted a filtered call must outlast the filter's exit half. */
+	if ((work & GUEST_WORK_TICK) && crossing_filter())
+		__atomic_fetch_or(&thread->guest_work, GUEST_WORK_TICK, __ATOMIC_SEQ_CST);
+	else if ((work & GUEST_WORK_TICK) && domain->guest && !domain->guest->is_plugin &&
+		 crossing_tick() > GUEST_TICKS)
 		guest_fail(domain, (struct guest_failure){ .cause = GUEST_TIME });
 	if (thread->failed_guest)
 		tell_others(thread);

@@ -1,12 +1,10 @@
 /* Calls that a guest's libc means for a process of its own. No filter can lift these rules. */
-#include <fcntl.h>
-#include <linux/futex.h>
 #include <linux/sched.h>
-#include <linux/sockios.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "domain/guest.h"
+#include "domain/guest_calls.h"
 #include "filters/base/memory.h"
 #include "syscall/table.h"
 
@@ -27,6 +25,7 @@ enum treatment {
 	/* For libraries alone. */
 	CHARGED,
 	ADVICE,
+	CLOCK,
 	CONTROL,
 	EXIT,
 	FUTEX,
@@ -47,6 +46,9 @@ static const u8 treatments[SYSCALL_COUNT] = {
 	[NR_pkey_mprotect] = CHARGED,
 	[NR_munmap] = CHARGED,
 	[NR_madvise] = ADVICE,
+	[NR_clock_gettime] = CLOCK,
+	[NR_clock_getres] = CLOCK,
+	[NR_clock_nanosleep] = CLOCK,
 	[NR_fcntl] = CONTROL,
 	[NR_ioctl] = CONTROL,
 	[NR_exit] = EXIT,
@@ -135,11 +137,24 @@ static bool owns_futexes(const struct call *call)
 {
 	int command = (int)call->arg[1] & FUTEX_CMD_MASK;
 	bool has_two = command == FUTEX_REQUEUE || command == FUTEX_CMP_REQUEUE ||
-		       command == FUTEX_WAKE_OP || command == FUTEX_WAIT_REQUEUE_PI ||
-		       command == FUTEX_CMP_REQUEUE_PI;
+		       command == FUTEX_WAKE_OP;
 
 	return memory_owned(call, call->arg[0], sizeof(u32)) &&
 	       (!has_two || memory_owned(call, call->arg[4], sizeof(u32)));
+}
+
+static bool before_futex(const struct call *call, long *result)
+{
+	if (!IS_AMONG((u32)call->arg[1] & FUTEX_CMD_MASK, plain_futex_commands))
+		return answer(result, deny(call, ENOSYS, "a library has no priority inheritance"));
+	return !owns_futexes(call) &&
+	       answer(result, deny(call, EFAULT, "the futex is not this domain's"));
+}
+
+static bool is_own_clock(u32 clock)
+{
+	return (int)clock >= 0 || (clock & CLOCK_OF_THREAD) || clock == clock_of_process(0) ||
+	       clock == clock_of_process(current()->process->pid);
 }
 
 static bool before_raise(const struct call *call, long *result)
@@ -153,16 +168,30 @@ static bool before_raise(const struct call *call, long *result)
 	return answer(result, deny(call, EPERM, "a library cannot send signals"));
 }
 
-/* A descriptor can be made to signal the host. Terminals, leases and watches pick it unasked. */
 static bool arranges_signal(const struct call *call)
 {
 	u32 command = call->arg[1];
 
 	if (call->nr == NR_ioctl)
-		return command == FIOASYNC || command == FIOSETOWN || command == SIOCSPGRP;
-	return command == F_SETOWN || command == F_SETOWN_EX || command == F_SETSIG ||
-	       command == F_SETLEASE || command == F_NOTIFY ||
+		return IS_AMONG(command, signalling_ioctls);
+	return IS_AMONG(command, signalling_fcntls) ||
 	       (command == F_SETFL && (call->arg[2] & O_ASYNC));
+}
+
+/* Shared pages outlast their mapping, unseen by the limit, and join the instances of a fork. */
+static void make_private(struct call *call)
+{
+	if (call->arg[3] & MAP_SHARED)
+		call->arg[3] = (call->arg[3] & ~MAP_TYPE) | MAP_PRIVATE;
+}
+
+void guest_before_file_mapping(struct call *call)
+{
+	struct stat file;
+
+	if (!call->domain->guest->is_plugin && (call->arg[3] & MAP_SHARED) &&
+	    !sys(fstat, (int)call->arg[4], &file) && is_dev_zero(&file))
+		make_private(call);
 }
 
 static bool before_mmap(struct call *call, long *result)
@@ -171,10 +200,8 @@ static bool before_mmap(struct call *call, long *result)
 
 	/* The limit is checked afterwards, so the call itself must take no memory. */
 	*flags &= ~(MAP_POPULATE | MAP_LOCKED);
-	/* Shared pages outlast their mapping, unseen by the limit, and join the instances of a
-	 * fork. */
-	if ((*flags & MAP_ANONYMOUS) && (*flags & MAP_SHARED))
-		*flags = (*flags & ~MAP_TYPE) | MAP_PRIVATE;
+	if (*flags & MAP_ANONYMOUS)
+		make_private(call);
 	/* A snapshot could not put part of a huge page back. */
 	return (*flags & MAP_HUGETLB) && answer(result, -ENOMEM);
 }
@@ -200,6 +227,9 @@ bool guest_before_call(struct call *call, long *result)
 		return (int)call->arg[2] == MADV_DONTFORK && !call->domain->guest->started &&
 		       answer(result,
 			      deny(call, EINVAL, "a constructor's memory is part of every fork"));
+	case CLOCK:
+		return !is_own_clock(call->arg[0]) &&
+		       answer(result, deny(call, EINVAL, "the clock is another process's"));
 	case CONTROL:
 		return arranges_signal(call) &&
 		       answer(result, deny(call, EPERM, "a library cannot send signals"));
@@ -207,8 +237,7 @@ bool guest_before_call(struct call *call, long *result)
 		return (call->nr == NR_exit_group || !current()->born_in) &&
 		       answer(result, fail(call, GUEST_EXIT, (int)call->arg[0]));
 	case FUTEX:
-		return !owns_futexes(call) &&
-		       answer(result, deny(call, EFAULT, "the futex is not this domain's"));
+		return before_futex(call, result);
 	case NO_PROCESS:
 	case NEVER:
 		return answer(result, deny(call, EPERM, "it would act on the host's process"));

@@ -223,6 +223,8 @@ static long run_file_mapping(struct call *call, const struct syscall_desc *desc)
 
 	if (fd < 0 || fd_pin(config.guard_calls ? call->domain : NULL, fd))
 		return -EBADF;
+	if (call->domain->guest)
+		guest_before_file_mapping(call);
 	result = run_rule(call, desc);
 	fd_unpin(fd);
 	return result;

@@ -27,6 +27,11 @@ bool access_read(jenny_lib *lib, void *to, const void *from, size_t size)
 	return transfer(lib, (struct guest_copy){ (uintptr_t)to, (uintptr_t)from, size, false });
 }
 
+bool access_write(jenny_lib *lib, void *to, const void *from, size_t size)
+{
+	return transfer(lib, (struct guest_copy){ (uintptr_t)to, (uintptr_t)from, size, true });
+}
+
 long access_string(jenny_lib *lib, char *to, const char *from, size_t size)
 {
 	for (size_t done = 0, step; done < size; done += step) {
@@ -62,9 +67,7 @@ int jenny_lib_write(jenny_lib *lib, void *to, const void *from, size_t size)
 {
 	if (!lib_check(lib))
 		return -1;
-	if (transfer(lib, (struct guest_copy){ (uintptr_t)to, (uintptr_t)from, size, true }))
-		return 0;
-	return not_reachable(lib, to, size, "writable");
+	return access_write(lib, to, from, size) ? 0 : not_reachable(lib, to, size, "writable");
 }
 
 char *jenny_lib_string(jenny_lib *lib, const char *from, size_t limit)

@@ -3,12 +3,10 @@
 #define JENNY_SANDBOX_CALLS_H
 
 #include "jenny.h"
+#include "sandbox/loading.h"
 
-/* Until calls_settle(), on this thread, its loader may open libraries too, and @path. */
-int calls_restrict(int domain, const char *path);
+/* Until calls_settle(), on this thread, its loader may open files too. */
+int calls_restrict(int domain, struct loading *loading);
 int calls_settle(int domain, const struct jenny_lib_options *options);
-
-/* A descriptor of @path if the loader of @library may have one, or else a negative errno. */
-int calls_open_for_loader(const char *path, const char *library);
 
 #endif

@@ -24,7 +24,7 @@ static int share_key(jenny_lib *lib)
 	return jenny_key_give(key, lib->domain, JENNY_KEY_COPY);
 }
 
-static const struct guest_report *open_guest(jenny_lib *lib, const char *path,
+static const struct guest_report *open_guest(jenny_lib *lib, struct loading *loading,
 					     const struct guest_plan *plan,
 					     const struct jenny_lib_options *options)
 {
@@ -35,7 +35,7 @@ static const struct guest_report *open_guest(jenny_lib *lib, const char *path,
 		return NULL;
 	WRITE_ONCE(lib->domain, (int)domain);
 	if (((options->flags & JENNY_LIB_VAULT) && share_key(lib)) ||
-	    calls_restrict(lib->domain, path))
+	    calls_restrict(lib->domain, loading))
 		return NULL;
 	report = api_request(REQUEST_guest_start, domain, (long)plan, (long)guest_plan_size(plan));
 	if (report == -1 || calls_settle(lib->domain, options))

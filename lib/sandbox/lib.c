@@ -1,12 +1,11 @@
 /* Opening, calling and closing a library. */
+#include <gnu/lib-names.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "api/plan.h"
+#include "gate/layout.h"
 #include "sandbox/sandbox.h"
-
-#define THREADS_MAX 1024
-#define LOADING_MS_MIN 1000U
 
 bool lib_check(const jenny_lib *lib)
 {
@@ -24,8 +23,8 @@ static int check_options(const char *name, const struct jenny_lib_options *optio
 	if (options->flags & ~JENNY_LIB_VAULT)
 		return api_fail(EINVAL, "unknown flags 0x%x; use JENNY_LIB_VAULT or none",
 				options->flags);
-	if (options->threads > THREADS_MAX)
-		return api_fail(EINVAL, "a library can have at most %d threads", THREADS_MAX);
+	if (options->threads > GUEST_THREADS_MAX)
+		return api_fail(EINVAL, "a library can have at most %d threads", GUEST_THREADS_MAX);
 	return 0;
 }
 
@@ -63,24 +62,30 @@ static int read_report(jenny_lib *lib, const struct guest_report *report)
 	return lib->lookup ? 0 : -1;
 }
 
-static int load(jenny_lib *lib, const void *caller)
+static int start(jenny_lib *lib, const char *path, const char *search_path, struct guest_plan *plan)
 {
-	char *path = search_library(lib->name, caller);
-	struct guest_plan *plan = NULL;
+	struct loading loading = loading_begin(path, search_path);
 	int result;
 
-	if (path)
-		plan = plan_for_library(path, secure_getenv("LD_LIBRARY_PATH") ?: "",
-					lib->options.memory_limit);
-	if (plan) {
-		plan->memory_limit = lib->options.memory_limit;
-		plan->threads = lib->options.threads;
-		result = check_file(path) ?:
-					    read_report(lib,
-							lib->backend->open(lib, path, plan, &lib->options));
-	} else {
+	plan->memory_limit = lib->options.memory_limit;
+	plan->threads = lib->options.threads;
+	result = read_report(lib, lib->backend->open(lib, &loading, plan, &lib->options));
+	free(loading.known);
+	return result;
+}
+
+static int load(jenny_lib *lib, const void *caller)
+{
+	const char *search_path = secure_getenv("LD_LIBRARY_PATH") ?: "";
+	char *path = search_library(lib->name, caller);
+	struct guest_plan *plan =
+		path ? plan_for_library(path, search_path, lib->options.memory_limit) : NULL;
+	int result;
+
+	if (plan)
+		result = check_file(path) ?: start(lib, path, search_path, plan);
+	else
 		result = api_fail(errno, "cannot load %.*s: %s", 100, lib->name, strerror(errno));
-	}
 	free(plan);
 	free(path);
 	return result;
@@ -106,29 +111,58 @@ static void destroy(jenny_lib *lib)
 	free(lib);
 }
 
-jenny_lib *jenny_dlopen(const char *name, const struct jenny_lib_options *options)
+static jenny_lib *create(const char *name, const struct jenny_lib_options *options,
+			 const void *caller, jenny_lib *principal)
 {
-	const struct jenny_lib_options defaults = { .size = sizeof(defaults) };
-	jenny_lib *lib;
+	jenny_lib *lib = calloc(1, sizeof(*lib) + strlen(name) + 1);
 	int error;
 
-	if (check_options(name, options ?: &defaults))
-		return NULL;
-	lib = calloc(1, sizeof(*lib) + strlen(name) + 1);
 	if (!lib) {
 		api_fail(ENOMEM, "no memory for another library");
 		return NULL;
 	}
 	lib->backend = api_without_keys() ? &backend_remote : &backend_in_process;
 	lib->name = strcpy((char *)(lib + 1), name);
-	lib->options = *(options ?: &defaults);
+	lib->options = *options;
+	lib->principal = principal;
 	pthread_mutex_init(&lib->lock, NULL);
 	registry_add(lib);
-	if (!load_in_time(lib, __builtin_return_address(0)))
+	if (!load_in_time(lib, caller))
 		return lib;
 	error = errno;
 	destroy(lib);
 	errno = error;
+	return NULL;
+}
+
+jenny_lib *jenny_dlopen(const char *name, const struct jenny_lib_options *options)
+{
+	const struct jenny_lib_options defaults = { .size = sizeof(defaults) };
+	struct deferral deferral;
+	jenny_lib *lib;
+
+	options = options ?: &defaults;
+	if (check_options(name, options))
+		return NULL;
+	deferral = lib_defer_handlers();
+	lib = create(name, options, __builtin_return_address(0), NULL);
+	lib_resume_handlers(&deferral);
+	return lib;
+}
+
+jenny_lib *lib_open_deputy(jenny_lib *principal)
+{
+	const struct jenny_lib_options options = { .policy = principal->options.policy };
+	jenny_lib *deputy = create(LIBC_SO, &options, NULL, principal);
+
+	if (!deputy)
+		return NULL;
+	deputy->name = principal->name;
+	deputy->syscall = deputy->backend->entry(deputy, (void *)GATE_REQUEST, "l(lllllll)");
+	if (deputy->syscall)
+		return deputy;
+	destroy(deputy);
+	errno = ENOSPC;
 	return NULL;
 }
 

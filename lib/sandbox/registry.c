@@ -121,11 +121,11 @@ void registry_add(jenny_lib *lib)
 
 	pthread_once(&once, watch_forks);
 	pthread_mutex_lock(&lock);
-	lib->next = libraries;
-	lib->link = &libraries;
-	if (libraries)
-		libraries->link = &lib->next;
-	libraries = lib;
+	lib->link = lib->principal ? &lib->principal->next : &libraries;
+	lib->next = *lib->link;
+	if (lib->next)
+		lib->next->link = &lib->next;
+	*lib->link = lib;
 	pthread_mutex_unlock(&lock);
 }
 

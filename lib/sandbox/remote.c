@@ -30,7 +30,7 @@ void remote_unlock(struct remote *remote)
 
 static struct remote *enter(const jenny_lib *lib)
 {
-	struct remote *remote = remotes[lib->domain - 1];
+	struct remote *remote = remote_of(lib);
 
 	remote_lock(remote);
 	return remote;
@@ -97,53 +97,67 @@ static int claim(jenny_lib *lib)
 	return api_fail(ENOSPC, "no room for more than %d libraries; close one", REMOTES_MAX);
 }
 
-static bool answer_request(long request, long a, long b, long *result)
+/* A library with a filter has its descriptors in its deputy. */
+static bool give_descriptor(int fd, long domain, long *result)
 {
-	struct remote *remote = b > 0 && b <= REMOTES_MAX ? READ_ONCE(remotes[b - 1]) : NULL;
+	struct remote *remote =
+		domain > 0 && domain <= REMOTES_MAX ? READ_ONCE(remotes[domain - 1]) : NULL;
+	struct remote *holder;
 	bool is_open;
 
-	if (request == REQUEST_dcall_failed) {
-		*result = callers_take_failure();
-		return true;
-	}
-	if (request != REQUEST_fd_give || !remote)
+	if (!remote)
 		return false;
 	remote_lock(remote);
+	holder = remote->deputy ? remote_of(remote->deputy) : remote;
+	remote_lock(holder);
 	is_open = remote->setup.arena;
-	*result = is_open ? fds_give(remote, (int)a) : -1;
+	*result = leave(holder, is_open ? fds_give(holder, fd) : -1);
 	return leave(remote, is_open);
 }
 
+static bool answer_request(long request, long a, long b, long *result)
+{
+	if (request == REQUEST_dcall_failed)
+		*result = callers_take_failure();
+	else if (request == REQUEST_impersonate)
+		*result = filter_impersonate(a, (const long *)b);
+	else
+		return request == REQUEST_fd_give && give_descriptor((int)a, b, result);
+	return true;
+}
+
+/* The supervisor or the host would have to read the vault's memory. */
 static int check_options(const struct jenny_lib_options *options)
 {
-	if (options->filter)
+	if ((options->policy || options->filter) && (options->flags & JENNY_LIB_VAULT))
 		return api_fail(
 			ENOTSUP,
-			"without protection keys a library can have no filter; use a policy");
-	/* The supervisor would have to read the vault's memory. */
-	if (options->policy && (options->flags & JENNY_LIB_VAULT))
-		return api_fail(
-			ENOTSUP,
-			"without protection keys a vault can have no policy; use jenny_fd_give()");
+			"without protection keys a vault can have no policy or filter; use jenny_fd_give()");
 	return 0;
 }
 
-static const struct guest_report *open_remote(jenny_lib *lib, const char *path,
+static const struct guest_report *open_remote(jenny_lib *lib, struct loading *loading,
 					      const struct guest_plan *plan,
 					      const struct jenny_lib_options *options)
 {
+	jenny_lib *deputy = NULL;
 	struct remote *remote;
 
-	if (check_options(options) || claim(lib))
+	if (check_options(options) || claim(lib) ||
+	    (options->filter && !(deputy = lib_open_deputy(lib))))
 		return NULL;
 	WRITE_ONCE(api_library_requests, answer_request);
 	remote = enter(lib);
+	remote->deputy = deputy;
 	remote->setup = (struct setup){ .thunks = thunks_prepare(),
 					.memory_limit = options->memory_limit,
-					.threads = options->threads };
-	if (options->policy && remote_keep_policy(remote, options->policy))
+					.threads = options->threads,
+					.filtered = deputy,
+					.is_deputy = lib->principal };
+	if (!deputy && (options->policy || lib->principal) &&
+	    remote_supervise(remote, options->policy))
 		return leave_with(remote, NULL);
-	return leave_with(remote, remote_load(remote, path, plan));
+	return leave_with(remote, remote_load(remote, loading, plan));
 }
 
 static int stop(jenny_lib *lib)
@@ -172,12 +186,15 @@ static int reset(jenny_lib *lib)
 {
 	struct remote *remote = enter(lib);
 
+	if (remote->deputy && jenny_lib_reset(remote->deputy))
+		return leave(remote, -1);
 	return leave(remote, remote_cannot_start(lib, remote_restart(remote)));
 }
 
 static void close_remote(jenny_lib *lib)
 {
 	struct remote *remote = lib->domain ? enter(lib) : NULL;
+	jenny_lib *deputy;
 
 	if (!remote)
 		return;
@@ -187,8 +204,12 @@ static void close_remote(jenny_lib *lib)
 	file_close(&remote->snapshot);
 	file_close(&remote->parts);
 	arena_destroy(remote);
+	deputy = remote->deputy;
+	remote->deputy = NULL;
 	WRITE_ONCE(remote->lib, NULL);
 	leave(remote, 0);
+	if (deputy)
+		jenny_dlclose(deputy);
 }
 
 static int seal(jenny_lib *lib)

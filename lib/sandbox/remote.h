@@ -26,9 +26,9 @@ struct caller {
 };
 
 struct thunk {
-	struct remote *remote; /* NULL while it is free */
+	struct remote *remote; /* set last: a library can name any thunk at any time */
 	struct thunk *next;
-	bool is_callback;
+	bool taken, is_callback;
 	struct entry entry;
 };
 
@@ -62,9 +62,15 @@ struct remote {
 	u8 *heap_pages;
 	struct thunk *thunks;
 	struct given *given;
+	jenny_lib *deputy; /* if it has a filter */
 };
 
 extern struct remote *remotes[REMOTES_MAX];
+
+static inline struct remote *remote_of(const jenny_lib *lib)
+{
+	return remotes[lib->domain - 1];
+}
 
 static inline struct control *control_of(const struct remote *remote)
 {
@@ -87,8 +93,8 @@ void remote_renew_lock(struct remote *remote);
 int remote_cannot_start(const jenny_lib *lib, int error);
 
 /* remote_start.c: the first two fail as public functions do. */
-int remote_keep_policy(struct remote *remote, const jenny_policy *compiled);
-void *remote_load(struct remote *remote, const char *path, const struct guest_plan *plan);
+int remote_supervise(struct remote *remote, const jenny_policy *compiled);
+void *remote_load(struct remote *remote, struct loading *loading, const struct guest_plan *plan);
 
 /* Brings a library that has failed back from its snapshot. */
 int remote_restart(struct remote *remote);
@@ -133,7 +139,7 @@ int arena_hide_memory(struct remote *remote);
 /* For a fork child that has no copies: from now on it changes nothing of its parent's. */
 void arena_disown(struct remote *remote);
 
-void arena_clear_control(struct remote *remote);
+void arena_clear(struct remote *remote, size_t size);
 int arena_pay_context(struct remote *remote, size_t context);
 void *arena_map(struct remote *remote, size_t size);
 int arena_make_read_only(struct remote *remote, void *pages, size_t size);
@@ -165,6 +171,14 @@ long *remote_allowance(const struct remote *remote, long *time_left);
 
 /* Has context 0 do something. Needs the lock. -ECANCELED if the library has failed. */
 long remote_order(struct remote *remote, enum message message, u64 a, u64 b, u64 c);
+
+/* remote_filter.c: none needs the lock. The first two fail as the syscall does. */
+long filter_syscall(struct remote *remote, const struct channel *channel, bool is_fetch,
+		    long *time_left);
+long filter_impersonate(long nr, const long args[6]);
+
+/* What a call into a deputy may take, as for remote_await(). */
+long *filter_time_left(void);
 
 /* remote_call.c */
 enum presence {

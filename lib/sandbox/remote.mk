@@ -7,6 +7,13 @@ $(BUILD)/monitor/lib/supervisor/client.c.o: MONITOR_FLAGS += -ffunction-sections
 
 $(BUILD)/libjenny.so: $(BUILD)/api/lib/gate/helper/cross.S.o $(call GUEST_OBJECT,domain/signature)
 
+# For the filter of a library.
+$(BUILD)/libjenny.so: $(call GUEST_OBJECT,syscall/args syscall/view) $(BUILD)/api/nameless-table.o
+
+$(BUILD)/api/nameless-table.o: lib/syscall/table.c
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) $(API_FLAGS) -DTABLE_WITHOUT_NAMES -MMD -MP -MF $@.d -c $< -o $@
+
 COMPANIONS += $(BUILD)/jenny-helper
 all $(BUILD)/libjenny.so: | $(BUILD)/jenny-helper
 

@@ -138,18 +138,25 @@ static const struct entry *callback_for(struct remote *remote, const struct chan
 {
 	const struct thunk *thunk = &thunks[READ_ONCE(channel->number) % THUNKS_MAX];
 
-	if (READ_ONCE(thunk->remote) == remote && thunk->is_callback)
+	if (__atomic_load_n(&thunk->remote, __ATOMIC_ACQUIRE) == remote && thunk->is_callback)
 		return &thunk->entry;
 	remote_fail(remote, (struct guest_failure){ .cause = GUEST_TRESPASS });
 	return NULL;
 }
 
-static void note_close(struct remote *remote, struct channel *channel, u32 depth)
+/* Answers a message that is neither a call nor a return. */
+static long serve(struct remote *remote, const struct channel *channel, u32 message,
+		  long *time_left)
 {
+	if (remote->deputy && (message == MESSAGE_SYSCALL || message == MESSAGE_FETCH))
+		return filter_syscall(remote, channel, message == MESSAGE_FETCH, time_left);
 	remote_lock(remote);
-	fds_close(remote, (int)READ_ONCE(channel->number));
+	if (message == MESSAGE_CLOSED)
+		fds_close(remote, (int)READ_ONCE(channel->number));
+	else
+		remote_fail(remote, (struct guest_failure){ .cause = GUEST_TRESPASS });
 	remote_unlock(remote);
-	remote_post(channel, MESSAGE_RETURN, depth);
+	return 0;
 }
 
 /* Runs callbacks until the call that has been posted returns. Returns an errno. */
@@ -157,7 +164,8 @@ static int converse(struct remote *remote, struct caller *caller, struct channel
 {
 	const u32 depth = caller->depth;
 	const volatile u64 *frame = caller->frames[depth - 1];
-	long allowed, *time_left = remote_allowance(remote, &allowed);
+	long allowed, *time_left = remote->setup.is_deputy ? filter_time_left() :
+							     remote_allowance(remote, &allowed);
 	const struct entry *callback;
 	u64 result;
 
@@ -166,8 +174,9 @@ static int converse(struct remote *remote, struct caller *caller, struct channel
 
 		if (message == MESSAGE_RETURN)
 			return 0;
-		if (message == MESSAGE_CLOSED) {
-			note_close(remote, channel, depth);
+		if (message != MESSAGE_CALL) {
+			channel->arguments.words[0] = serve(remote, channel, message, time_left);
+			remote_post(channel, MESSAGE_RETURN, depth);
 			continue;
 		}
 		callback = callback_for(remote, channel);

@@ -1,4 +1,5 @@
 /* Descriptors that a library was given. The host's stay open as long, for later helpers. */
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -7,29 +8,40 @@
 
 struct given {
 	struct given *next;
-	int fd;
+	int fd, mark;
 	dev_t device;
 	ino_t inode;
 };
+
+/*
+ * The host may close one unseen, and open the same file under that number. SIGIO, spelled out,
+ * marks an open file and changes nothing.
+ */
+static int mark(int fd)
+{
+	if (!fcntl(fd, F_GETSIG))
+		fcntl(fd, F_SETSIG, SIGIO);
+	return fcntl(fd, F_GETSIG);
+}
 
 static bool is_still_given(const struct given *given)
 {
 	struct stat file;
 
 	return !fstat(given->fd, &file) && file.st_dev == given->device &&
-	       file.st_ino == given->inode;
+	       file.st_ino == given->inode && fcntl(given->fd, F_GETSIG) == given->mark;
 }
 
-static int pass_on(struct remote *remote, int fd)
+static int pass_on(struct remote *remote, int fd, bool replace)
 {
 	int error = remote_start(remote, -1) ?: process_send_fd(&remote->process, fd);
 
-	return error ?: remote_order(remote, MESSAGE_TAKE_FD, fd, 0, 0) == fd ? 0 : -EMFILE;
+	return error ?: remote_order(remote, MESSAGE_TAKE_FD, fd, replace, 0) == fd ? 0 : -EMFILE;
 }
 
 int fds_give(struct remote *remote, int fd)
 {
-	struct given *given;
+	struct given *known = remote->given, *given;
 	struct stat file;
 
 	if (fd < HELPER_FIRST_FD || fstat(fd, &file))
@@ -39,17 +51,18 @@ int fds_give(struct remote *remote, int fd)
 				remote->lib->name);
 	if (remote_has_failed(remote, true))
 		return api_fail(ECANCELED, GUEST_REFUSAL);
-	for (given = remote->given; given; given = given->next)
-		if (given->fd == fd && is_still_given(given))
-			return 0;
-	given = malloc(sizeof(*given));
-	if (!given || pass_on(remote, fd)) {
-		free(given);
+	while (known && known->fd != fd)
+		known = known->next;
+	given = known ?: malloc(sizeof(*given));
+	if (!given || pass_on(remote, fd, known)) {
+		free(known ? NULL : given);
 		return api_fail(EMFILE, "%s cannot take descriptor %d; try another number",
 				remote->lib->name, fd);
 	}
-	*given = (struct given){ remote->given, fd, file.st_dev, file.st_ino };
-	remote->given = given;
+	*given = (struct given){ known ? known->next : remote->given, fd, mark(fd), file.st_dev,
+				 file.st_ino };
+	if (!known)
+		remote->given = given;
 	return 0;
 }
 
@@ -75,6 +88,6 @@ int fds_pass_on(struct remote *remote)
 	int error = 0;
 
 	for (const struct given *each = remote->given; each && !error; each = each->next)
-		error = is_still_given(each) ? pass_on(remote, each->fd) : 0;
+		error = is_still_given(each) ? pass_on(remote, each->fd, false) : 0;
 	return error;
 }

@@ -33,10 +33,10 @@ int file_grow(int fd, size_t size)
 
 int file_create(size_t size)
 {
-	int fd = memfd_create(NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING), error;
+	int fd = lib_keep_fd(memfd_create(NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING)), error;
 
 	if (fd < 0)
-		return -errno;
+		return fd;
 	error = fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) ? -errno : file_grow(fd, size);
 	return error ? give_up(fd, error) : fd;
 }
@@ -56,10 +56,12 @@ int file_copy(int from, size_t size)
 	for (off_t at = 0; to >= 0 && (at = lseek(from, at, SEEK_DATA)) >= 0;) {
 		off_t end = lseek(from, at, SEEK_HOLE), out = at;
 
+		if (end < 0)
+			return give_up(to, -errno);
 		while (at < end)
-			if (copy_file_range(from, &at, to, &out, end - at, 0) <= 0 &&
-			    errno != EINTR)
+			if (TEMP_FAILURE_RETRY(copy_file_range(from, &at, to, &out, end - at, 0)) <=
+			    0)
 				return give_up(to, -ENOMEM);
 	}
-	return to;
+	return to < 0 || errno == ENXIO ? to : give_up(to, -errno);
 }

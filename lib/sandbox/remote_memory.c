@@ -120,9 +120,9 @@ static void punch(const struct remote *remote, size_t offset, size_t size)
 		  (off_t)size);
 }
 
-void arena_clear_control(struct remote *remote)
+void arena_clear(struct remote *remote, size_t size)
 {
-	punch(remote, 0, HEAP_START);
+	punch(remote, 0, size);
 }
 
 int arena_pay_context(struct remote *remote, size_t context)

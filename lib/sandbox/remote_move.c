@@ -71,11 +71,13 @@ static void copy_for_child(struct remote *remote)
 	bool sealed = remote->setup.sealed;
 
 	remote_has_failed(remote, true);
-	/* Nobody can copy a vault, nor the files that a library has opened under its policy. */
+	/* Nobody can copy a vault, nor the files that a library has opened under a policy or
+	 * filter. */
 	if (sealed || !pause_calls(remote))
 		remote->child_cause = sealed ? GUEST_STAYED : GUEST_FORK;
 	else
-		remote->child_cause = remote->parts >= 0 ? GUEST_STAYED : GUEST_HEALTHY;
+		remote->child_cause =
+			remote->setup.supervised || remote->deputy ? GUEST_STAYED : GUEST_HEALTHY;
 	remote->for_child.heap = file_copy(remote->files.heap, remote->heap_end);
 	remote->for_child.memory =
 		sealed ? -1 : file_copy(remote->files.memory, remote->memory_end - HEAP_SPAN);
@@ -100,7 +102,7 @@ static void adopt_copies(struct remote *remote)
 
 void remote_fork(jenny_lib *lib, enum fork_stage stage)
 {
-	struct remote *remote = lib->domain ? remotes[lib->domain - 1] : NULL;
+	struct remote *remote = lib->domain ? remote_of(lib) : NULL;
 	int error = errno;
 
 	if (!remote)

@@ -24,10 +24,10 @@ static int become_helper(void *data)
 	int tokens = fcntl(launch->tokens, F_DUPFD_CLOEXEC, HELPER_FIRST_FD);
 	int socket = fcntl(launch->socket, F_DUPFD_CLOEXEC, HELPER_FIRST_FD);
 
-	/* In a group of its own, it gets no signal from the terminal. */
+	/* In a session of its own, no terminal signals it or takes it for a background job. */
 	if (tokens >= 0 && socket >= 0 && dup2(tokens, HELPER_TOKENS) >= 0 &&
 	    dup2(socket, HELPER_SOCKET) >= 0 && dup2(socket, HELPER_SOCKET + 1) >= 0 &&
-	    !setpgid(0, 0))
+	    setsid() > 0)
 		execve(launch->program, (char *[]){ HELPER_NAME, NULL }, (char *[]){ NULL });
 	launch->error = -errno;
 	return EXIT_JENNY;
@@ -63,8 +63,8 @@ static int receive_pidfd(struct process *process)
 
 	if (recvmsg(process->socket, &parcel.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0)
 		return -errno;
-	process->pidfd = *fd;
-	return *fd < 0 ? -EMFILE : 0;
+	process->pidfd = *fd < 0 ? -EMFILE : lib_keep_fd(*fd);
+	return min(process->pidfd, 0);
 }
 
 static int spawn(struct launch *launch)
@@ -89,9 +89,9 @@ static int connect_ends(int type, int *ours, int *theirs)
 
 	if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends))
 		return -errno;
-	*ours = ends[0];
+	*ours = lib_keep_fd(ends[0]);
 	*theirs = ends[1];
-	return 0;
+	return min(*ours, 0);
 }
 
 int process_start(struct process *process)

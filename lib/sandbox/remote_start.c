@@ -4,7 +4,6 @@
 #include "api/companion.h"
 #include "filters/policy/format.h"
 #include "monitor/parts.h"
-#include "sandbox/calls.h"
 #include "sandbox/remote.h"
 #include "supervisor/protocol.h"
 
@@ -16,7 +15,7 @@ int remote_start(struct remote *remote, int plan)
 	if (process->pidfd >= 0)
 		return 0;
 	remote->setup.loading = plan >= 0;
-	arena_clear_control(remote);
+	arena_clear(remote, HEAP_START);
 	thunks_publish(remote);
 	/* Its first words answer nothing. */
 	control_of(remote)->channels[0].turn = plan >= 0 ? TURN_HELPER : TURN_HOST;
@@ -50,26 +49,28 @@ int remote_restart(struct remote *remote)
 		return error;
 	}
 	remote->memory_end = end;
+	/* A library can write pages of the heap that are free. */
+	arena_clear(remote, remote->heap_end);
 	fds_close(remote, ALL_FDS);
 	revive(remote);
 	return remote_start(remote, -1);
 }
 
-static long open_for_loader(struct remote *remote, const char *library)
+static long open_for_loader(struct remote *remote, struct loading *loading)
 {
 	char path[sizeof(control_of(remote)->text)];
 	int fd, error;
 
 	memcpy(path, control_of(remote)->text, sizeof(path));
 	path[sizeof(path) - 1] = '\0';
-	fd = calls_open_for_loader(path, library);
+	fd = loading_open(loading, path);
 	error = fd < 0 ? fd : process_send_fd(&remote->process, fd);
 	file_close(&fd);
 	return error;
 }
 
 /* Returns the address of the report, or zero. */
-static u64 serve_loader(struct remote *remote, const char *path)
+static u64 serve_loader(struct remote *remote, struct loading *loading)
 {
 	struct channel *channel = &control_of(remote)->channels[0];
 	long allowed, *time_left = remote_allowance(remote, &allowed);
@@ -77,7 +78,7 @@ static u64 serve_loader(struct remote *remote, const char *path)
 	while (remote_await(remote, 0, &remote->misses, time_left)) {
 		if (READ_ONCE(channel->message) != MESSAGE_OPEN)
 			return READ_ONCE(channel->arguments.words[0]) ?: 1;
-		channel->arguments.words[0] = open_for_loader(remote, path);
+		channel->arguments.words[0] = open_for_loader(remote, loading);
 		remote_post(channel, MESSAGE_RETURN, 0);
 	}
 	return 0;
@@ -85,7 +86,7 @@ static u64 serve_loader(struct remote *remote, const char *path)
 
 static int check_policy(struct remote *remote)
 {
-	if (remote->parts < 0 || !remote_order(remote, MESSAGE_READY, 0, 0, 0))
+	if (!remote->setup.supervised || !remote_order(remote, MESSAGE_READY, 0, 0, 0))
 		return 0;
 	return api_fail(ENOTSUP, "cannot put %.*s under its policy: %.*s", 100, remote->lib->name,
 			SUPERVISOR_ERROR_SIZE,
@@ -95,7 +96,7 @@ static int check_policy(struct remote *remote)
 }
 
 /* The helper that loads leaves nothing behind but its memory, which is the snapshot. */
-void *remote_load(struct remote *remote, const char *path, const struct guest_plan *plan)
+void *remote_load(struct remote *remote, struct loading *loading, const struct guest_plan *plan)
 {
 	int file = file_with_bytes(plan, guest_plan_size(plan));
 	int error = !remote->setup.thunks ? -ENOMEM : file < 0 ? file : arena_create(remote);
@@ -108,7 +109,7 @@ void *remote_load(struct remote *remote, const char *path, const struct guest_pl
 	file_close(&file);
 	if (remote_cannot_start(remote->lib, error))
 		return NULL;
-	report = serve_loader(remote, path);
+	report = serve_loader(remote, loading);
 	if (!report) {
 		api_fail(ECANCELED, "it failed while it was loading");
 		return NULL;
@@ -121,17 +122,21 @@ void *remote_load(struct remote *remote, const char *path, const struct guest_pl
 	return (void *)report;
 }
 
-/* Each later helper needs it too. */
-int remote_keep_policy(struct remote *remote, const jenny_policy *compiled)
+/* Keeps the policy, if there is one, for each later helper. */
+int remote_supervise(struct remote *remote, const jenny_policy *compiled)
 {
 	const struct policy *policy = (const struct policy *)compiled;
-	size_t size = part_room(policy->size);
+	size_t size;
 	void *room;
 	int fd;
 
 	if (!companion_find(SUPERVISOR_NAME, remote->setup.supervisor))
-		return api_fail(ELIBACC, "a library with a policy needs %s",
+		return api_fail(ELIBACC, "a library with a policy or a filter needs %s",
 				remote->setup.supervisor);
+	remote->setup.supervised = true;
+	if (!policy)
+		return 0;
+	size = part_room(policy->size);
 	room = calloc(1, size);
 	fd = room ? file_with_bytes(part_put(room, PART_POLICY, policy, policy->size), size) :
 		    -ENOMEM;

@@ -33,7 +33,7 @@ u8 *thunks_prepare(void)
 }
 
 /* In turn, so that a stale pointer names a free thunk for as long as possible. */
-static struct thunk *claim(struct remote *remote)
+static struct thunk *claim(void)
 {
 	static unsigned int next;
 
@@ -41,7 +41,7 @@ static struct thunk *claim(struct remote *remote)
 		struct thunk *thunk =
 			&thunks[__atomic_fetch_add(&next, 1, __ATOMIC_RELAXED) % THUNKS_MAX];
 
-		if (__sync_bool_compare_and_swap(&thunk->remote, NULL, remote))
+		if (__sync_bool_compare_and_swap(&thunk->taken, false, true))
 			return thunk;
 	}
 	return NULL;
@@ -82,13 +82,14 @@ void *thunk_create(struct remote *remote, void *function, const char *signature,
 	while (thunk && !(thunk->is_callback == is_callback && is_same(&thunk->entry, &entry)))
 		thunk = thunk->next;
 	if (!thunk) {
-		thunk = claim(remote);
+		thunk = claim();
 		if (!thunk) {
 			api_fail(ENOSPC, "no room for more than %d functions; close a library",
 				 THUNKS_MAX);
 			return NULL;
 		}
-		*thunk = (struct thunk){ remote, remote->thunks, is_callback, entry };
+		*thunk = (struct thunk){ NULL, remote->thunks, true, is_callback, entry };
+		__atomic_store_n(&thunk->remote, remote, __ATOMIC_RELEASE);
 		remote->thunks = thunk;
 		publish(remote, thunk);
 	}
@@ -111,5 +112,6 @@ void thunks_free(struct remote *remote)
 	for (struct thunk *thunk; (thunk = remote->thunks);) {
 		remote->thunks = thunk->next;
 		WRITE_ONCE(thunk->remote, NULL);
+		__atomic_store_n(&thunk->taken, false, __ATOMIC_RELEASE);
 	}
 }

@@ -1,4 +1,5 @@
 /* Waiting for a helper, which may lie, die, or never answer. Success leaves errno alone. */
+#include <limits.h>
 #include <linux/futex.h>
 #include <time.h>
 #include <unistd.h>
@@ -12,7 +13,7 @@
 #define CHECK_NS (50 * NS_PER_MS)
 /* How long a late helper has to say where it is. */
 #define GRACE_MS 250
-/* How long an order may take. No honest library delays one. */
+/* How long an order may take. No honest library delays one, so a time limit shortens it. */
 #define PATIENCE_NS (10 * NS_PER_S)
 
 static long now(void)
@@ -28,6 +29,7 @@ static void wake(struct channel *channel)
 	syscall(__NR_futex, &channel->turn, FUTEX_WAKE, INT32_MAX);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): a deputy has none of its own */
 void remote_fail(struct remote *remote, struct guest_failure failure)
 {
 	remote_lock(remote);
@@ -38,6 +40,8 @@ void remote_fail(struct remote *remote, struct guest_failure failure)
 		for (u32 i = 1; i <= remote->callers_made; i++)
 			if (channel_break(&control_of(remote)->channels[i]))
 				wake(&control_of(remote)->channels[i]);
+		if (remote->deputy)
+			remote_fail(remote_of(remote->deputy), failure);
 	}
 	remote_unlock(remote);
 }
@@ -113,7 +117,8 @@ bool remote_await(struct remote *remote, u32 context, unsigned int *misses, long
 		if (time_left) {
 			before = last;
 			last = now();
-			*time_left -= last - before;
+			/* Any more is time for which the host was stopped, or ran a handler. */
+			*time_left -= min(last - before, 2 * CHECK_NS);
 		}
 		if (done)
 			return true;
@@ -142,7 +147,8 @@ long *remote_allowance(const struct remote *remote, long *time_left)
 long remote_order(struct remote *remote, enum message message, u64 a, u64 b, u64 c)
 {
 	struct channel *channel = &control_of(remote)->channels[0];
-	long time_left = PATIENCE_NS;
+	unsigned int limit = max(remote->lib->time_limit_ms ?: UINT_MAX, LOADING_MS_MIN);
+	long time_left = min(limit * NS_PER_MS, PATIENCE_NS);
 
 	if (remote->cause || remote_start(remote, -1))
 		return -ECANCELED;

@@ -11,6 +11,9 @@
 #include "domain/guest_abi.h"
 #include "sandbox/guest/guest.h"
 #include "sandbox/heap.h"
+#include "sandbox/loading.h"
+
+#define LOADING_MS_MIN 1000U
 
 enum fork_stage {
 	FORK_BEFORE,
@@ -21,7 +24,7 @@ enum fork_stage {
 /* They fail as public functions do. */
 struct backend {
 	/* Starts the guest. Returns the address of its report. After a failure, close() is due. */
-	const struct guest_report *(*open)(jenny_lib *lib, const char *path,
+	const struct guest_report *(*open)(jenny_lib *lib, struct loading *loading,
 					   const struct guest_plan *plan,
 					   const struct jenny_lib_options *options);
 	/* Has every thread leave. The other two may follow it. */
@@ -57,6 +60,10 @@ struct jenny_lib {
 	void *(*lookup)(const char *name);
 	bool sealed;
 
+	/* A deputy's. The locks of its principal come before its own. */
+	jenny_lib *principal;
+	typeof(raw_syscall) *syscall;
+
 	/* The back end's. */
 	int domain, key;
 
@@ -72,6 +79,26 @@ struct jenny_lib {
 
 /* Fails unless there is a @lib, and returns whether there is. */
 bool lib_check(const jenny_lib *lib);
+
+/* Opens the deputy of @principal; see remote_filter.c. Fails as jenny_dlopen() does. */
+jenny_lib *lib_open_deputy(jenny_lib *principal);
+
+/* host.c */
+
+/*
+ * Moves a new descriptor off the standard numbers, to which a host writes even if it has closed
+ * them. Takes what a libc call has returned, and gives a negative errno for a failure.
+ */
+int lib_keep_fd(int fd);
+
+struct deferral {
+	sigset_t mask;
+	int cancel_state;
+};
+
+/* Between these two, no signal handler and no cancellation can leave the work half done. */
+struct deferral lib_defer_handlers(void);
+void lib_resume_handlers(const struct deferral *deferral);
 
 /* registry.c: keeps the locks sound across a fork, and ticks for libraries with a time limit. */
 void registry_add(jenny_lib *lib);
@@ -92,5 +119,6 @@ void explain(jenny_lib *lib, const struct guest_failure *failure, char *text, si
 /* access.c: copies a string. Returns its length, -EFAULT, or -ERANGE if it has been cut. */
 long access_string(jenny_lib *lib, char *to, const char *from, size_t size);
 bool access_read(jenny_lib *lib, void *to, const void *from, size_t size);
+bool access_write(jenny_lib *lib, void *to, const void *from, size_t size);
 
 #endif

@@ -89,9 +89,16 @@ enum {
 #define ROW_CHECK .rule = RULE_CHECK
 #define ROW_EMULATE .rule = RULE_EMULATE
 
+/* Every start of a program with libjenny.so would have to relocate the names. */
+#ifdef TABLE_WITHOUT_NAMES
+#define NAME(text) NULL
+#else
+#define NAME(text) text
+#endif
+
 const struct syscall_desc syscall_table[SYSCALL_COUNT] = {
 #define SYSCALL(number, call, rule, call_flags, ...)                                               \
-	[number] = { .name = #call,                                                                \
+	[number] = { .name = NAME(#call),                                                          \
 		     ROW_##rule,                                                                   \
 		     .flags = (call_flags),                                                        \
 		     .count =                                                                      \

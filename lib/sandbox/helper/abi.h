@@ -36,11 +36,14 @@ enum message {
 	MESSAGE_CALL, /* of a thunk, by number; either way */
 	MESSAGE_RETURN,
 	MESSAGE_CLOSED, /* the library has closed a descriptor */
+	/* From a library with a filter. */
+	MESSAGE_SYSCALL, /* by number */
+	MESSAGE_FETCH, /* a pread64() that stands for an mmap(), which no filter sees */
 	/* The rest are for context 0, which runs no calls. */
 	MESSAGE_OPEN, /* from the loader, for control->text */
 	MESSAGE_START, /* a context */
 	MESSAGE_PROTECT, /* heap pages: start, size, protection */
-	MESSAGE_TAKE_FD, /* from the socket, under this number */
+	MESSAGE_TAKE_FD, /* from the socket, under this number; and whether to replace one */
 	MESSAGE_READY, /* after this, a sealed helper takes no more of those */
 };
 
@@ -98,7 +101,7 @@ struct setup {
 	u8 *thunks;
 	size_t memory_limit;
 	u32 threads;
-	bool loading, sealed;
+	bool loading, sealed, supervised, filtered, is_deputy;
 	size_t parts_size; /* of its policy, if it has one */
 	char supervisor[PATH_MAX];
 };

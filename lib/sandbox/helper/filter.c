@@ -2,13 +2,14 @@
  * The workers' seccomp filter. A library can run the stub's instructions too, so what those are
  * allowed must be as harmless as the rest.
  */
+#include <asm/prctl.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 
-#include "domain/guest_calls.h"
 #include "sandbox/helper/stub.h"
+#include "sandbox/helper/supervised.h"
 #include "supervisor/protocol.h"
 
 #define ALLOW SECCOMP_RET_ALLOW
@@ -17,6 +18,8 @@
 
 #define FIELD(name) offsetof(struct seccomp_data, name)
 #define UPPER(name) (FIELD(name) + sizeof(u32))
+#define ALL (~0U)
+#define WHEN_AMONG(name, mask, list) when_among(FIELD(name), mask, list, ARRAY_SIZE(list))
 
 HIDDEN struct {
 	_Alignas(PAGE_SIZE) struct sock_fprog program;
@@ -24,35 +27,14 @@ HIDDEN struct {
 		code[(PAGE_SIZE - sizeof(struct sock_fprog)) / sizeof(struct sock_filter)];
 } worker_filter;
 
-static const short for_the_stub[] = { SYS_futex, SYS_rt_sigreturn, SYS_rt_sigprocmask,
-				      SYS_sigaltstack, SYS_exit_group };
+static const u16 for_the_stub[] = { SYS_rt_sigreturn, SYS_rt_sigprocmask, SYS_sigaltstack,
+				    SYS_exit_group };
 
-static const short emulated[] = { SYS_mmap,	  SYS_munmap,	      SYS_mremap,
-				  SYS_mprotect,	  SYS_madvise,	      SYS_clone,
-				  SYS_exit,	  SYS_exit_group,     SYS_tgkill,
-				  SYS_newfstatat, SYS_rt_sigprocmask, SYS_set_tid_address,
-				  SYS_close };
-
-/* With a policy, the supervisor decides these. None of them maps memory or starts anything. */
-/* clang-format off */
-static const short supervised[] = {
-	SYS_open, SYS_openat, SYS_openat2, SYS_creat, SYS_stat, SYS_lstat, SYS_newfstatat,
-	SYS_statx, SYS_statfs, SYS_fstatfs, SYS_access, SYS_faccessat, SYS_faccessat2,
-	SYS_readlink, SYS_readlinkat, SYS_getdents64, SYS_getcwd, SYS_chdir, SYS_fchdir,
-	SYS_mkdir, SYS_mkdirat, SYS_rmdir, SYS_unlink, SYS_unlinkat, SYS_rename, SYS_renameat,
-	SYS_renameat2, SYS_link, SYS_linkat, SYS_symlink, SYS_symlinkat, SYS_chmod, SYS_fchmod,
-	SYS_fchmodat, SYS_chown, SYS_lchown, SYS_fchown, SYS_fchownat, SYS_truncate,
-	SYS_ftruncate, SYS_fallocate, SYS_utimensat, SYS_getxattr, SYS_lgetxattr, SYS_fgetxattr,
-	SYS_umask, SYS_fsync, SYS_fdatasync, SYS_flock, SYS_fcntl, SYS_ioctl, SYS_dup, SYS_preadv,
-	SYS_pwritev, SYS_sendfile, SYS_copy_file_range, SYS_fadvise64, SYS_pipe, SYS_pipe2,
-	SYS_eventfd2, SYS_poll, SYS_ppoll, SYS_select, SYS_pselect6, SYS_epoll_create1,
-	SYS_epoll_ctl, SYS_epoll_wait, SYS_epoll_pwait, SYS_socket, SYS_socketpair, SYS_connect,
-	SYS_bind, SYS_listen, SYS_accept, SYS_accept4, SYS_shutdown, SYS_getsockname,
-	SYS_getpeername, SYS_getsockopt, SYS_setsockopt, SYS_sendto, SYS_sendmsg, SYS_sendmmsg,
-	SYS_recvfrom, SYS_recvmsg, SYS_recvmmsg, SYS_getuid, SYS_geteuid, SYS_getgid, SYS_getegid,
-	SYS_getppid, SYS_getrusage, SYS_uname, SYS_sysinfo, SYS_sched_getaffinity,
-};
-/* clang-format on */
+static const u16 emulated[] = { SYS_mmap,	SYS_munmap,	    SYS_mremap,
+				SYS_mprotect,	SYS_madvise,	    SYS_clone,
+				SYS_exit,	SYS_exit_group,	    SYS_tgkill,
+				SYS_newfstatat, SYS_rt_sigprocmask, SYS_set_tid_address,
+				SYS_close };
 
 static struct sock_filter *emit(u16 code, u32 value, u8 if_true, u8 if_false)
 {
@@ -92,23 +74,22 @@ static void insist(u32 field, u32 least, u32 most, int error)
 	decide(ANSWER(error));
 }
 
-static void allow_and_end(struct sock_filter *test)
+/* The same, if the bits of @field that are in @mask make one of @values. */
+static struct sock_filter *when_among(u32 field, u32 mask, const u16 *values, size_t count)
 {
-	decide(ALLOW);
-	end(test);
-}
+	struct sock_filter *test = NULL;
 
-static void decide_loaded(const short *calls, size_t count, u32 verdict)
-{
+	load(field);
+	emit(BPF_ALU | BPF_AND | BPF_K, mask, 0, 0);
 	for (size_t i = 0; i < count; i++)
-		emit(BPF_JMP | BPF_JEQ | BPF_K, calls[i], count - 1 - i, i == count - 1);
-	decide(verdict);
+		test = emit(BPF_JMP | BPF_JEQ | BPF_K, values[i], count - 1 - i, 0);
+	return test;
 }
 
-static void decide_for(const short *calls, size_t count, u32 verdict)
+static void decide_and_end(struct sock_filter *test, u32 verdict)
 {
-	load(FIELD(nr));
-	decide_loaded(calls, count, verdict);
+	decide(verdict);
+	end(test);
 }
 
 static void insist_on_arena(int error)
@@ -118,80 +99,133 @@ static void insist_on_arena(int error)
 	insist(UPPER(args[0]), first, first + ARENA_SPAN / ARENA_ALIGN - 1, error);
 }
 
+static void insist_on_descriptor(u32 field)
+{
+	insist(field, HELPER_FIRST_FD, INT32_MAX, EBADF);
+}
+
+static void allow_plain_futexes(struct sock_filter *call)
+{
+	decide_and_end(WHEN_AMONG(args[1], FUTEX_CMD_MASK, plain_futex_commands), ALLOW);
+	decide_and_end(call, ANSWER(ENOSYS));
+}
+
 static void stub_rules(void)
 {
 	u32 pid = sys(getpid);
 	struct sock_filter *call;
 
-	decide_for(for_the_stub, ARRAY_SIZE(for_the_stub), ALLOW);
+	allow_plain_futexes(when(FIELD(nr), SYS_futex));
+	decide_and_end(WHEN_AMONG(nr, ALL, for_the_stub), ALLOW);
 
 	/* A range that runs on past the arena ends at the hole before the stub. */
 	call = when(FIELD(nr), SYS_mprotect);
 	insist_on_arena(EPERM);
-	allow_and_end(call);
+	decide_and_end(call, ALLOW);
 
 	call = when(FIELD(nr), SYS_madvise);
 	insist(FIELD(args[2]), MADV_REMOVE, MADV_REMOVE, EPERM);
-	allow_and_end(call);
+	decide_and_end(call, ALLOW);
 
 	call = when(FIELD(nr), SYS_tgkill);
 	insist(FIELD(args[0]), pid, pid, EPERM);
 	insist(FIELD(args[2]), SIGALRM, SIGALRM, EPERM);
-	allow_and_end(call);
+	decide_and_end(call, ALLOW);
 
 	call = when(FIELD(nr), SYS_recvmsg);
-	insist(FIELD(args[0]), HELPER_SOCKET, HELPER_SOCKET, EPERM);
-	allow_and_end(call);
+	decide_and_end(when(FIELD(args[0]), HELPER_SOCKET), ALLOW);
+	end(call);
 
 	call = when(FIELD(nr), SYS_close);
-	insist(FIELD(args[0]), HELPER_FIRST_FD, INT32_MAX, EBADF);
-	allow_and_end(call);
+	insist_on_descriptor(FIELD(args[0]));
+	decide_and_end(call, ALLOW);
 
 	call = when(FIELD(nr), SYS_dup3);
-	insist(FIELD(args[0]), HELPER_FIRST_FD, INT32_MAX, EBADF);
-	insist(FIELD(args[1]), HELPER_FIRST_FD, INT32_MAX, EBADF);
-	allow_and_end(call);
+	insist_on_descriptor(FIELD(args[0]));
+	insist_on_descriptor(FIELD(args[1]));
+	decide_and_end(call, ALLOW);
 }
 
-static void policy_rules(void)
+/* The supervisor may have tagged the number. */
+static struct sock_filter *when_supervised(u16 nr)
 {
-	static const short replacing[] = { SYS_dup2, SYS_dup3 };
-	struct sock_filter *call;
+	return when_among(FIELD(nr), ~NUMBER_TAG, &nr, 1);
+}
 
-	load(FIELD(nr));
-	emit(BPF_ALU | BPF_AND | BPF_K, ~NUMBER_TAG, 0, 0);
-	decide_loaded(supervised, ARRAY_SIZE(supervised), ALLOW);
-	for (size_t i = 0; i < ARRAY_SIZE(replacing); i++) {
-		call = when(FIELD(nr), replacing[i]);
-		insist(FIELD(args[1]), HELPER_FIRST_FD, INT32_MAX, EBADF);
-		allow_and_end(call);
-	}
+static void refuse_signals_by_descriptor(void)
+{
+	struct sock_filter *call = when_supervised(SYS_ioctl), *command;
+
+	decide_and_end(WHEN_AMONG(args[1], ALL, signalling_ioctls), ANSWER(EPERM));
+	end(call);
+
+	call = when_supervised(SYS_fcntl);
+	decide_and_end(WHEN_AMONG(args[1], ALL, signalling_fcntls), ANSWER(EPERM));
+	command = when(FIELD(args[1]), F_SETFL);
+	decide_and_end(WHEN_AMONG(args[2], O_ASYNC, ((const u16[]){ O_ASYNC })), ANSWER(EPERM));
+	end(command);
+	end(call);
+}
+
+static void supervised_rules(void)
+{
+	static const u16 replacing[] = { SYS_dup2, SYS_dup3 };
+	struct sock_filter *call = WHEN_AMONG(nr, ~NUMBER_TAG, replacing);
+
+	insist_on_descriptor(FIELD(args[1]));
+	end(call);
+	refuse_signals_by_descriptor();
+	decide_and_end(WHEN_AMONG(nr, ~NUMBER_TAG, supervised), ALLOW);
+
+	call = WHEN_AMONG(nr, ~NUMBER_TAG, supervised_on_descriptors);
+	insist_on_descriptor(FIELD(args[0]));
+	decide_and_end(call, ALLOW);
+
 	call = when(FIELD(nr), SYS_prctl);
 	insist(FIELD(args[0]), SUPERVISOR_OPTION, SUPERVISOR_OPTION, EPERM);
 	insist(FIELD(args[1]), SUPERVISOR_PARK, SUPERVISOR_PARK, EPERM);
-	allow_and_end(call);
+	decide_and_end(call, ALLOW);
+}
+
+static void clock_rules(void)
+{
+	static const u16 on_clocks[] = { SYS_clock_gettime, SYS_clock_getres, SYS_clock_nanosleep };
+	struct sock_filter *call = WHEN_AMONG(nr, ALL, on_clocks);
+
+	decide_and_end(when(FIELD(args[0]), clock_of_process(0)), ALLOW);
+	decide_and_end(when(FIELD(args[0]), clock_of_process(sys(getpid))), ALLOW);
+	decide_and_end(emit(BPF_JMP | BPF_JSET | BPF_K, CLOCK_OF_THREAD, 0, 0), ALLOW);
+	insist(FIELD(args[0]), 0, INT32_MAX, EINVAL);
+	decide_and_end(call, ALLOW);
 }
 
 static void library_rules(void)
 {
+	static const u16 opening[] = { SYS_open, SYS_openat }, absent[] = { SYS_clone3, SYS_rseq };
 	struct sock_filter *call;
 
-	decide_for(emulated, ARRAY_SIZE(emulated), TRAP);
+	decide_and_end(WHEN_AMONG(nr, ALL, emulated), TRAP);
 	if (setup.loading)
-		decide_for((const short[]){ SYS_open, SYS_openat }, 2, TRAP);
-	decide_for((const short[]){ SYS_clone3, SYS_rseq }, 2, ANSWER(ENOSYS));
-	decide_for((const short[]){ SYS_brk }, 1, ANSWER(0));
+		decide_and_end(WHEN_AMONG(nr, ALL, opening), TRAP);
+	decide_and_end(WHEN_AMONG(nr, ALL, absent), ANSWER(ENOSYS));
+	decide_and_end(when(FIELD(nr), SYS_brk), ANSWER(0));
 
 	call = when(FIELD(nr), SYS_futex);
 	insist_on_arena(EFAULT);
-	allow_and_end(call);
+	allow_plain_futexes(call);
 
-	decide_for(harmless, ARRAY_SIZE(harmless), ALLOW);
-	for (size_t i = 0; i < ARRAY_SIZE(on_descriptors); i++) {
-		call = when(FIELD(nr), on_descriptors[i]);
-		insist(FIELD(args[0]), HELPER_FIRST_FD, INT32_MAX, EBADF);
-		allow_and_end(call);
-	}
+	/* The others map a vDSO or a shadow stack, outside the arena and its limit. */
+	call = when(FIELD(nr), SYS_arch_prctl);
+	insist(FIELD(args[0]), ARCH_SET_GS, ARCH_REQ_XCOMP_PERM, EINVAL);
+	decide_and_end(call, ALLOW);
+
+	clock_rules();
+	decide_and_end(WHEN_AMONG(nr, ALL, harmless), ALLOW);
+	if (is_filtered())
+		decide(TRAP);
+	call = WHEN_AMONG(nr, ALL, on_descriptors);
+	insist_on_descriptor(FIELD(args[0]));
+	decide_and_end(call, ALLOW);
 }
 
 long filter_prepare(void)
@@ -203,8 +237,8 @@ long filter_prepare(void)
 	from_stub = when(UPPER(instruction_pointer), STUB_START >> 32);
 	stub_rules();
 	end(from_stub);
-	if (has_policy())
-		policy_rules();
+	if (is_supervised())
+		supervised_rules();
 	library_rules();
 	decide(ANSWER(EPERM));
 	return sys(mprotect, &worker_filter, sizeof(worker_filter), PROT_READ);

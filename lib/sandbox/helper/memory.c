@@ -1,6 +1,8 @@
 /* A library's mappings, as pages of the arena. Free pages are holes, and a file is copied. */
 #include <sys/mman.h>
+#include <sys/stat.h>
 
+#include "domain/guest_calls.h"
 #include "sandbox/helper/stub.h"
 
 #define READ_WRITE (PROT_READ | PROT_WRITE)
@@ -81,14 +83,22 @@ static size_t find(size_t count)
 	return page;
 }
 
+static long fetch(int fd, char *to, size_t size, size_t offset)
+{
+	if (is_filtered())
+		return serve_ask(MESSAGE_FETCH, __NR_pread64,
+				 (const long[6]){ fd, (long)to, (long)size, (long)offset });
+	return sys(pread64, fd, to, size, offset);
+}
+
 static long fill(size_t page, size_t count, int fd, long offset)
 {
 	size_t done = 0, size = count * PAGE_SIZE;
 	long step = 1;
 
-	apply(page, count, READ_WRITE);
+	mark(page, count, PAGE_USED | READ_WRITE);
 	for (; done < size && step > 0; done += step)
-		step = sys(pread64, fd, address_of(page) + done, size - done, offset + done);
+		step = fetch(fd, address_of(page) + done, size - done, offset + done);
 	if (step >= 0)
 		return 0;
 	release(page, count);
@@ -115,12 +125,21 @@ static bool is_protection(int prot)
 	return !(prot & ~(READ_WRITE | PROT_EXEC));
 }
 
+static bool maps_zeros(int fd)
+{
+	struct stat file;
+
+	return is_supervised() && !sys(fstat, fd, &file) && is_dev_zero(&file);
+}
+
 long memory_map(unsigned long start, size_t size, int prot, int flags, int fd, long offset)
 {
 	long page, error;
 
 	if (!pages_in(size) || !is_protection(prot) || !page_aligned(offset))
 		return -EINVAL;
+	if (!(flags & MAP_ANONYMOUS) && maps_zeros(fd))
+		flags |= MAP_ANONYMOUS;
 	if ((flags & (MAP_SHARED | MAP_ANONYMOUS)) == MAP_SHARED)
 		return -ENODEV;
 	lock(&memory_lock);

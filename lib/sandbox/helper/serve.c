@@ -53,13 +53,13 @@ static u64 run_call(const struct channel *channel)
 	return channel_invoke(channel, entry);
 }
 
-static long take_fd(int number)
+static long take_fd(int number, bool replace)
 {
 	long fd = locked ? -EPERM : receive_fd(), result;
 
 	if (fd < 0 || fd == number)
 		return fd;
-	result = sys(fstat, number, NULL) == -EBADF ? sys(dup3, fd, number, 0) : -EBUSY;
+	result = replace || sys(fstat, number, NULL) == -EBADF ? sys(dup3, fd, number, 0) : -EBUSY;
 	sys(close, fd);
 	return result;
 }
@@ -75,7 +75,7 @@ static long run_order(const struct channel *channel)
 		return memory_protect_heap(READ_ONCE(words[0]), READ_ONCE(words[1]),
 					   (int)READ_ONCE(words[2]));
 	case MESSAGE_TAKE_FD:
-		return take_fd((int)READ_ONCE(words[0]));
+		return take_fd((int)READ_ONCE(words[0]), READ_ONCE(words[1]));
 	case MESSAGE_READY:
 		locked = setup.sealed;
 		return 0;
@@ -151,27 +151,41 @@ long serve_open(const char *path)
 	return (long)channel->arguments.words[0] ?: receive_fd();
 }
 
+long serve_ask(enum message message, u32 number, const long args[6])
+{
+	struct channel *channel = own_channel();
+
+	if (self()->job.context <= 0)
+		return -EPERM;
+	channel->number = number;
+	if (args)
+		memcpy(channel->arguments.words, args, sizeof(channel->arguments.words));
+	post(channel, message);
+	await_turn(channel);
+	return (long)channel->arguments.words[0];
+}
+
 /* The host has a descriptor of the same file, which must go too. */
 long serve_close(int fd)
 {
 	long result = sys(close, fd);
-	struct channel *channel = own_channel();
 
-	if (result == -EBADF || self()->job.context <= 0)
-		return result;
-	channel->number = fd;
-	post(channel, MESSAGE_CLOSED);
-	await_turn(channel);
+	if (result != -EBADF)
+		serve_ask(MESSAGE_CLOSED, fd, NULL);
 	return result;
 }
 
-/* What a guest finds at GATE_REQUEST. It asks for nothing but to park, once for each context. */
+/*
+ * What a guest finds at GATE_REQUEST. It asks for nothing but to park, once for each context.
+ * In a deputy, the host calls this to make syscalls.
+ */
 long serve_request(long a, long b, long c, long d, long e, long f, long request)
 {
 	const struct job *job = &self()->job;
 	struct parked *parked = job->context < 0 ? NULL : &state->contexts[job->context];
 
-	(void)b, (void)d, (void)e, (void)f;
+	if (setup.is_deputy && request < SYSCALL_COUNT)
+		return raw_syscall(a, b, c, d, e, f, request);
 	if (request != REQUEST_guest_park || !parked || parked->rsp)
 		return -EPERM;
 	sys(arch_prctl, ARCH_GET_FS, &parked->fs);

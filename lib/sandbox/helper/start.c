@@ -49,20 +49,23 @@ static void map_code(u8 *start, size_t size, void (*write)(u8 *start))
 	require(sys(mprotect, start, size, PROT_READ | PROT_EXEC));
 }
 
-static void take_policy(void)
+static void submit_to_supervisor(void)
 {
 	static struct supervisor_order order;
-	long parts = require(sys(mmap, NULL, setup.parts_size, PROT_READ, MAP_PRIVATE,
-				 require(receive_fd()), 0));
+	long parts = 0;
 	int error;
 
+	if (setup.parts_size)
+		parts = require(sys(mmap, NULL, setup.parts_size, PROT_READ, MAP_PRIVATE,
+				    require(receive_fd()), 0));
 	require(sys(close_range, HELPER_FIRST_FD, ~0U, 0));
 	order.program = setup.supervisor;
 	order.parts = (struct config_policy){ (void *)parts, setup.parts_size };
 	error = supervisor_confine(&order);
 	memcpy(control->text, order.why, sizeof(order.why));
 	require(error);
-	require(sys(munmap, parts, setup.parts_size));
+	if (parts)
+		require(sys(munmap, parts, setup.parts_size));
 	require(sys(close_range, HELPER_FIRST_FD, ~0U, 0));
 }
 
@@ -82,8 +85,8 @@ void start_helper(void)
 	state = (struct state *)(setup.arena + HEAP_SPAN);
 	map_code(setup.thunks, THUNKS_SPAN, thunks_write);
 	map_code((u8 *)GATE_TABLE, PAGE_SIZE, write_gate);
-	if (has_policy())
-		take_policy();
+	if (is_supervised())
+		submit_to_supervisor();
 	require(traps_install());
 	require(filter_prepare());
 	gate_make_workers();

@@ -43,9 +43,14 @@ static inline struct worker *self(void)
 	return *(struct worker *volatile __seg_gs *)offsetof(struct worker, self);
 }
 
-static inline bool has_policy(void)
+static inline bool is_supervised(void)
 {
-	return setup.parts_size && !setup.loading;
+	return setup.supervised && !setup.loading;
+}
+
+static inline bool is_filtered(void)
+{
+	return setup.filtered && !setup.loading;
 }
 
 /* gate/helper/stub.S, and what it calls */
@@ -88,6 +93,9 @@ int workers_tid(unsigned int context);
 _Noreturn void serve_context(void);
 long serve_open(const char *path);
 long serve_close(int fd);
+
+/* Waits for the host to do something. -EPERM on a thread that no host thread waits for. */
+long serve_ask(enum message message, u32 number, const long args[6]);
 
 /* load.c: sets the registers that the guest's loader starts with. */
 void load_guest(gregset_t registers);

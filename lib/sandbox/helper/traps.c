@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "domain/guest_calls.h"
 #include "sandbox/helper/stub.h"
 
 #define SA_RESTORER 0x04000000
@@ -57,6 +58,9 @@ static long emulate(int nr, const ucontext_t *trap)
 	const greg_t *r = trap->uc_mcontext.gregs;
 	long a = r[REG_RDI], b = r[REG_RSI], c = r[REG_RDX], d = r[REG_R10];
 
+	if (is_filtered() && !IS_AMONG(nr, harmless))
+		return serve_ask(MESSAGE_SYSCALL, nr,
+				 (const long[]){ a, b, c, d, r[REG_R8], r[REG_R9] });
 	switch (nr) {
 	case __NR_mmap:
 		return memory_map(a, b, (int)c, (int)d, (int)r[REG_R8], r[REG_R9]);

@@ -1,0 +1,255 @@
+/* Sandboxed libraries: the filter option. */
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+#include "lib.h"
+
+static jenny_lib *lib;
+static long last_nr, last_result, halves;
+
+static long open_inside(const char *path, int flags)
+{
+	return guest_syscall(lib, SYS_open, (long)jenny_strdup(lib, path), flags, 0600);
+}
+
+static void make_file(const char *path, const char *text)
+{
+	int fd = creat(path, 0600);
+
+	CHECK(write(fd, text, strlen(text)) >= 0 && !close(fd));
+}
+
+static void check_contents(long fd, const char *text)
+{
+	char *got = jenny_calloc(lib, 1, 64);
+
+	CHECK_EQ(guest_syscall(lib, SYS_read, fd, (long)got, 63), strlen(text));
+	CHECK(!strcmp(got, text));
+}
+
+static void watch(trace_info_t *ti)
+{
+	CHECK_EQ(ti->did, jenny_lib_domain(lib));
+	CHECK(IS_SYSCALL_ENTER(ti) || ti->data == &halves);
+	ti->data = &halves;
+	last_nr = ti->syscall_nr;
+	last_result = ti->return_value;
+	halves++;
+}
+
+static void sees_what_is_outside_the_default_set(void)
+{
+	long fd, *mapped;
+
+	make_file("file", "contents");
+	lib = open_guest(OPTIONS(.filter = watch));
+	checked(jenny_dlsym(lib, "count", NULL));
+	halves = 0;
+	CHECK(guest_syscall(lib, SYS_getpid, 0, 0, 0) > 0);
+	CHECK_EQ(halves, 0);
+	fd = open_inside("file", O_RDWR);
+	CHECK(fd > STDERR_FILENO && last_result == fd && last_nr == SYS_open && halves == 2);
+	mapped = (long *)SYMBOL(lib, try_mmap, "l(ii)")((int)fd, MAP_PRIVATE);
+	CHECK(mapped != MAP_FAILED && !memcmp(mapped, "contents", 9) && halves == 2);
+	check_contents(fd, "contents");
+	CHECK_EQ(guest_syscall(lib, SYS_close, fd, 0, 0), 0);
+	CHECK_EQ(guest_syscall(lib, SYS_close, fd, 0, 0), -EBADF);
+	CHECK_EQ(open_inside("absent", O_RDONLY), -ENOENT);
+	CHECK_EQ(halves, 10);
+
+	fd = open_inside("file", O_RDONLY);
+	CHECK_EQ(jenny_lib_reset(lib), 0);
+	CHECK_EQ(guest_syscall(lib, SYS_lseek, fd, 0, SEEK_SET), -EBADF);
+	CHECK_EQ(jenny_dlclose(lib), 0);
+}
+
+static void lifts_no_other_rule(void)
+{
+	static const char secret[] = "file";
+	char path[64];
+	int ends[2], count = 7;
+	long fd;
+
+	make_file("file", "contents");
+	lib = open_guest(OPTIONS(.filter = watch));
+	fd = open_inside("file", O_RDWR);
+	CHECK_EQ(guest_syscall(lib, SYS_open, (long)secret, O_RDONLY, 0), -EFAULT);
+	CHECK_EQ(guest_syscall(lib, SYS_write, fd, (long)secret, 4), -EFAULT);
+	CHECK_EQ(guest_syscall(lib, SYS_read, fd, (long)&count, 4), -EFAULT);
+	CHECK_EQ(guest_syscall(lib, SYS_ioctl, fd, FIONREAD, (long)&count), -EFAULT);
+	CHECK_EQ(count, 7);
+	CHECK_EQ(guest_syscall(lib, SYS_fcntl, fd, F_SETOWN, getpid()), -EPERM);
+	CHECK_EQ(guest_syscall(lib, SYS_kill, getpid(), 0, 0), -EPERM);
+	CHECK_EQ(guest_syscall(lib, SYS_fork, 0, 0, 0), -EPERM);
+	CHECK_EQ(guest_syscall(lib, 1000, 0, 0, 0), -ENOSYS);
+	CHECK_EQ(pipe(ends), 0);
+	CHECK_EQ(guest_syscall(lib, SYS_write, ends[1], (long)shared_word(lib), 1), -EBADF);
+	CHECK_EQ(guest_syscall(lib, SYS_dup, STDOUT_FILENO, 0, 0), -EBADF);
+	(void)snprintf(path, sizeof(path), "/proc/%d/mem", getpid());
+	CHECK(open_inside(path, O_RDONLY) < 0 && open_inside("/proc/self/mem", O_RDWR) < 0);
+	for (int i = 0; !in_helper() && i < 32; i++) {
+		(void)snprintf(path, sizeof(path), "/proc/%d/fd/%d", getpid(), i);
+		CHECK(i == fd || open_inside(path, O_RDWR) < 0);
+	}
+}
+
+static void meddle_with_open(trace_info_t *ti)
+{
+	char *path = (char *)ti->args[0];
+	int fd;
+
+	if (!strcmp(path, "denied"))
+		SYSFILTER_RETURN(ti, -EACCES);
+	if (!strcmp(path, "given")) {
+		fd = open("file", O_RDONLY);
+		SYSFILTER_RETURN(ti, jenny_fd_give(fd, ti->did) ?: fd);
+	}
+	if (!strcmp(path, "impersonated")) {
+		CHECK_EQ(jenny_impersonate(SYS_open, (long[6]){ (long)"file" }), -EFAULT);
+		strcpy(path, "file");
+		SYSFILTER_RETURN(ti, jenny_impersonate(SYS_open, ti->args));
+	}
+	if (!strcmp(path, "x"))
+		ti->args[0] = (long)"file";
+	else if (!strcmp(path, "mile"))
+		*path = 'f';
+}
+
+static void meddle(trace_info_t *ti)
+{
+	if (ti->syscall_nr == SYS_open && IS_SYSCALL_ENTER(ti))
+		meddle_with_open(ti);
+	if (ti->syscall_nr == SYS_read && IS_SYSCALL_EXIT(ti)) {
+		*(char *)ti->args[1] = 'C';
+		ti->return_value--;
+	}
+	if (ti->syscall_nr == SYS_getcwd) {
+		strcpy((char *)ti->args[0], "/here");
+		SYSFILTER_RETURN(ti, 6);
+	}
+}
+
+static void changes_arguments_and_results(void)
+{
+	static const char *const names[] = { "given", "impersonated", "x", "mile" };
+	char *text;
+
+	make_file("file", "contents");
+	lib = open_guest(OPTIONS(.filter = meddle));
+	CHECK_EQ(open_inside("denied", O_RDONLY), -EACCES);
+	for (size_t i = 0; i < COUNT(names); i++)
+		check_contents(open_inside(names[i], O_RDONLY), "Content");
+	text = jenny_calloc(lib, 1, 16);
+	CHECK(guest_syscall(lib, SYS_getcwd, (long)text, 16, 0) == 6 && !strcmp(text, "/here"));
+	CHECK_EQ(jenny_impersonate(SYS_getuid, (long[6]){ 0 }), -EPERM);
+}
+
+static void passes_sockets_and_vectors(void)
+{
+	typeof(try_syscall) *kernel;
+	struct {
+		int ends[2], count;
+		char text[8];
+		struct iovec parts[2];
+		struct msghdr header;
+	} * all;
+
+	lib = open_guest(OPTIONS(.filter = watch));
+	kernel = SYMBOL(lib, try_syscall, "l(lllll)");
+	all = jenny_calloc(lib, 1, sizeof(*all));
+	strcpy(all->text, "abcde");
+	all->parts[0] = (struct iovec){ all->text + 3, 2 };
+	all->parts[1] = (struct iovec){ all->text, 3 };
+	all->header = (struct msghdr){ .msg_iov = all->parts, .msg_iovlen = 2 };
+	CHECK_EQ(kernel(SYS_socketpair, AF_UNIX, SOCK_STREAM, 0, (long)all->ends), 0);
+	CHECK_EQ(kernel(SYS_writev, all->ends[0], (long)all->parts, 2, 0), 5);
+	CHECK_EQ(kernel(SYS_ioctl, all->ends[1], FIONREAD, (long)&all->count, 0), 0);
+	CHECK_EQ(all->count, 5);
+	all->parts[0] = (struct iovec){ all->text, 1 };
+	all->parts[1] = (struct iovec){ all->text + 1, 6 };
+	CHECK_EQ(kernel(SYS_recvmsg, all->ends[1], (long)&all->header, 0, 0), 5);
+	CHECK(!strcmp(all->text, "deabc"));
+
+	CHECK_EQ(SYMBOL(lib, try_timeout, "l(il)")(all->ends[0], 3), 3);
+}
+
+static void stands_before_the_policy(void)
+{
+	CHECK(!mkdir("data", 0700) && !jenny_init(NULL));
+	make_file("file", "contents");
+	lib = open_guest(
+		OPTIONS(.filter = watch, .policy = checked(jenny_policy_parse("rw = data"))));
+	CHECK(open_inside("data/new", O_RDWR | O_CREAT) > 0);
+	CHECK(open_inside("file", O_RDONLY) < 0 && last_nr == SYS_open && last_result < 0);
+}
+
+static void its_own_threads_get_the_default_set(void)
+{
+	struct job *job;
+
+	lib = open_guest(OPTIONS(.filter = watch, .threads = 1));
+	job = jenny_calloc(lib, 1, sizeof(*job));
+	job->syscall[0] = SYS_getuid;
+	CHECK_EQ(SYMBOL(lib, run_thread, "l(pi)")(job, 1), -EPERM);
+	CHECK(last_nr != SYS_getuid && !jenny_lib_error(lib));
+}
+
+static void let_pass(trace_info_t *ti)
+{
+	if (ti->syscall_nr == SYS_read)
+		__atomic_store_n(&halves, 1, __ATOMIC_SEQ_CST);
+}
+
+static void *read_for_ever(void *unused)
+{
+	int *ends = (int *)shared_word(lib);
+
+	CHECK_EQ(guest_syscall(lib, SYS_pipe, (long)ends, 0, 0), 0);
+	CHECK_EQ(guest_syscall(lib, SYS_read, ends[0], (long)ends, 1), -1);
+	return (char *)unused + errno;
+}
+
+static void calls_that_block_can_be_ended(void)
+{
+	pthread_t thread;
+
+	lib = open_guest(OPTIONS(.filter = let_pass));
+	thread = begin(read_for_ever, NULL);
+	await_flag(&halves);
+	CHECK_EQ(jenny_dlclose(lib), 0);
+	CHECK_EQ(finish(thread), ECANCELED);
+
+	lib = open_guest(
+		OPTIONS(.filter = let_pass, .time_limit_ms = getenv("JENNY_TEST_VM") ? 3000 : 60));
+	CHECK_EQ(read_for_ever(NULL), ETIMEDOUT);
+	CHECK_FAILURE(lib, "time limit");
+}
+
+static void use_after_reset(void)
+{
+	CHECK_EQ(jenny_lib_reset(lib), 0);
+	check_contents(open_inside("x", O_RDONLY), "Content");
+}
+
+static void goes_with_a_fork(void)
+{
+	make_file("file", "contents");
+	lib = open_guest(OPTIONS(.filter = meddle));
+	CHECK_EQ(in_child(use_after_reset), 0);
+	check_contents(open_inside("x", O_RDONLY), "Content");
+}
+
+static const struct test_case cases[] = {
+	{ CASE(sees_what_is_outside_the_default_set) },
+	{ CASE(lifts_no_other_rule), .flags = GUARD },
+	{ CASE(changes_arguments_and_results) },
+	{ CASE(passes_sockets_and_vectors) },
+	{ CASE(stands_before_the_policy) },
+	{ CASE(its_own_threads_get_the_default_set) },
+	{ CASE(calls_that_block_can_be_ended) },
+	{ CASE(goes_with_a_fork) },
+};
+
+TEST_MAIN(cases)
