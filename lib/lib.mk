@@ -17,7 +17,8 @@ MONITOR_FLAGS := $(COMMON_FLAGS) -ffreestanding -fbuiltin -fPIE -fvisibility=hid
 # Every start and every exec copies the image, so what runs seldom is built for size.
 MONITOR_COLD := lib/loader/% lib/code/% lib/domain/% lib/base/format% lib/engine/request% \
 	lib/signal/respite% $(patsubst %,lib/process/%.c,exec start survey) filters/base/%
-MONITOR_HOT := lib/code/scan% lib/domain/dcall% filters/base/open% filters/base/memory.%
+MONITOR_HOT := lib/code/scan% lib/domain/dcall% lib/domain/crossing% lib/domain/visit% \
+	filters/base/open% filters/base/memory.%
 $(patsubst %,$(BUILD)/monitor/%.o,$(filter-out $(MONITOR_HOT),$(filter $(MONITOR_COLD), \
 	$(MONITOR_SOURCES)))): MONITOR_FLAGS += -Os
 

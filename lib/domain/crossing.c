@@ -93,28 +93,44 @@ static void end_nested(struct thread *thread, const struct nested *nested)
 	thread->signals.parked = 0;
 }
 
-static void run_nested(struct nested *nested, struct visit *visit, const unsigned long arg[3])
+static long keeping_wide_vectors(long (*work)(void *data), void *data)
 {
-	char plain[PLAIN_VECTORS_SIZE], *image;
+	char *image = (char *)round_up((unsigned long)alloca(vector_size + 64), 64);
+	long result;
 
-	if (vector_features == XFEATURES_AVX && gate_save_plain_vectors(plain)) {
-		gate_nested(arg[0], arg[1], arg[2], &nested->dcall, visit);
-		gate_load_plain_vectors(plain);
-		return;
-	}
-	image = (char *)round_up((unsigned long)alloca(vector_size + 64), 64);
 	memset(image + 512, 0, 64);
 	gate_save_vectors((unsigned long)image, vector_features, PKRU_MONITOR);
-	gate_nested(arg[0], arg[1], arg[2], &nested->dcall, visit);
+	result = work(data);
 	gate_load_vectors((unsigned long)image, vector_features, PKRU_MONITOR);
+	return result;
 }
 
-long crossing_call(struct visit *visit, unsigned long function, const void *filter,
-		   const unsigned long arg[3])
+long crossing_set_aside(long (*work)(void *data), void *data)
 {
 	struct thread *thread = current();
 	struct regs regs = thread->regs;
-	bool exact_exit = thread->exact_exit, waiting = thread->signals.waiting;
+	bool exact_exit = thread->exact_exit;
+	char plain[PLAIN_VECTORS_SIZE];
+	long result;
+
+	frame_take_up_vectors();
+	if (vector_features == XFEATURES_AVX && gate_save_plain_vectors(plain)) {
+		result = work(data);
+		gate_load_plain_vectors(plain);
+	} else {
+		result = keeping_wide_vectors(work, data);
+	}
+	thread->regs = regs;
+	thread->exact_exit = exact_exit;
+	return result;
+}
+
+long crossing_enter(struct visit *visit, unsigned long function, const void *filter,
+		    const unsigned long arg[3])
+{
+	struct thread *thread = current();
+	unsigned long rsp = thread->regs.rsp;
+	bool waiting = thread->signals.waiting;
 	long interrupted_call = thread->interrupted_call;
 	u64 wait_mask = thread->signals.wait_mask;
 	struct nested nested;
@@ -122,7 +138,10 @@ long crossing_call(struct visit *visit, unsigned long function, const void *filt
 	if ((char *)&nested < thread->stack_base + STACK_RESERVE)
 		return -ELOOP;
 	/* Field by field: the gate reads no others, and this runs twice for a filtered call. */
-	memcpy(nested.dcall.masks, (const u64[6]){ ~0UL, ~0UL, ~0UL }, sizeof(nested.dcall.masks));
+	for (int i = 0; i < 3; i++) {
+		nested.dcall.masks[i] = ~0UL;
+		nested.dcall.masks[3 + i] = 0;
+	}
 	nested.dcall.function = function;
 	nested.dcall.failure = 0;
 	nested.dcall.extra = EXTRA_MONITOR | EXTRA_DISTRUST | dcall_host_extra();
@@ -131,19 +150,36 @@ long crossing_call(struct visit *visit, unsigned long function, const void *filt
 	nested.args_used = thread->args_used;
 	nested.filtering = thread->filtering;
 	nested.failed = false;
-	frame_take_up_vectors();
 	wait_if_detained(thread);
 	thread->filtering += filter != NULL;
 	thread->signals.waiting = false;
 	thread->interrupted_call = -1;
-	run_nested(&nested, visit, arg);
+	gate_nested(arg[0], arg[1], arg[2], &nested.dcall, visit);
 	end_nested(thread, &nested);
-	thread->regs = regs;
-	thread->exact_exit = exact_exit;
+	/* The next entry leaves the interrupted domain its stack from there. */
+	thread->regs.rsp = rsp;
 	thread->signals.waiting = waiting;
 	thread->signals.wait_mask = wait_mask;
 	thread->interrupted_call = interrupted_call;
 	return nested.failed ? -EFAULT : 0;
+}
+
+struct entry {
+	struct visit *visit;
+	unsigned long function;
+	const unsigned long *arg;
+};
+
+static long enter(void *data)
+{
+	const struct entry *entry = data;
+
+	return crossing_enter(entry->visit, entry->function, NULL, entry->arg);
+}
+
+long crossing_call(struct visit *visit, unsigned long function, const unsigned long arg[3])
+{
+	return crossing_set_aside(enter, &(struct entry){ visit, function, arg });
 }
 
 const void *crossing_filter(void)

@@ -24,11 +24,20 @@ _Static_assert(sizeof(struct crossing) == CROSSING_SIZE, "layout.h");
 void crossing_reset(struct thread *thread, unsigned long stack_top);
 
 /*
- * Runs @function in a held visit, and comes back with the interrupted domain as it was. Returns
- * 0, -EFAULT if it crashed, or -ELOOP. @filter is what crossing_filter() gives meanwhile.
+ * Runs @work, and then gives the interrupted domain its registers back. Meanwhile only its stack
+ * pointer is the domain's, so no emulated call may be made for it.
  */
-long crossing_call(struct visit *visit, unsigned long function, const void *filter,
-		   const unsigned long arg[3]);
+long crossing_set_aside(long (*work)(void *data), void *data);
+
+/*
+ * From such work: runs @function in a held visit. Returns 0, -EFAULT if it crashed, or -ELOOP.
+ * @filter is what crossing_filter() gives meanwhile.
+ */
+long crossing_enter(struct visit *visit, unsigned long function, const void *filter,
+		    const unsigned long arg[3]);
+
+/* Both in one. */
+long crossing_call(struct visit *visit, unsigned long function, const unsigned long arg[3]);
 
 /* With domains_lock held: until that is released, @thread can return but start no call. */
 void crossing_detain(struct thread *thread);

@@ -40,11 +40,6 @@ static size_t dcalls_used;
 static struct dcall *first_free, *last_free;
 static struct dcall *buckets[BIT(BUCKET_BITS)];
 
-u8 dcall_host_extra(void)
-{
-	return vector_features == XFEATURES_AVX ? 0 : EXTRA_WIDE;
-}
-
 bool dcall_is_thunk(unsigned long address)
 {
 	return thunks && address - (unsigned long)thunks < DCALL_MAX * sizeof(*thunks);

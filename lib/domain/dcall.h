@@ -3,6 +3,7 @@
 #define JENNY_DCALL_H
 
 #include "monitor/domain.h"
+#include "monitor/vectors.h"
 
 struct dcall {
 	u64 masks[6];
@@ -30,7 +31,10 @@ _Static_assert(offsetof(struct dcall, vector_masks) == DCALL_VECTOR_MASKS, "layo
 _Static_assert(sizeof(struct dcall) == DCALL_SIZE, "layout.h");
 
 /* The extra work that every crossing needs on this CPU. */
-u8 dcall_host_extra(void);
+static inline u8 dcall_host_extra(void)
+{
+	return vector_features == XFEATURES_AVX ? 0 : EXTRA_WIDE;
+}
 
 bool dcall_is_thunk(unsigned long address);
 

@@ -110,7 +110,7 @@ long guest_run(struct visit *visit, unsigned long rip, unsigned long rsp)
 
 	visit->idle_rsp = rsp;
 	guest->made.rsp = 0;
-	crossing_call(visit, (unsigned long)gate_jump, NULL, (unsigned long[]){ rip, rsp, 0 });
+	crossing_call(visit, (unsigned long)gate_jump, (unsigned long[]){ rip, rsp, 0 });
 	return guest->made.rsp && !READ_ONCE(visit->domain->failed) ? 0 : -ECANCELED;
 }
 
@@ -124,7 +124,7 @@ static long grow_context(struct visit *visit, const void *unused)
 		return -ENOMEM;
 	guest->contexts++;
 	guest->made_rip = 0;
-	crossing_call(visit, guest->thread_hook, NULL, (unsigned long[3]){ 0 });
+	crossing_call(visit, guest->thread_hook, (unsigned long[3]){ 0 });
 	if (guest->made_rip) {
 		enter_context(current(), visit, &guest->made);
 		visit->context = &guest->first;

@@ -160,7 +160,7 @@ long plugin_fork(long (*fork)(void *data), void *data)
 		return -EAGAIN;
 	thread->forking = &forking;
 	thread->filtering++;
-	crossing_call(hold.visit, plugin->guest->fork_hook, NULL, (unsigned long[3]){ 0 });
+	crossing_call(hold.visit, plugin->guest->fork_hook, (unsigned long[3]){ 0 });
 	thread->filtering--;
 	thread->forking = NULL;
 	visit_drop(&hold);

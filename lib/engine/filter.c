@@ -30,6 +30,7 @@ struct showing {
 	unsigned long function;
 	bool trusted; /* the filter's domain can reach the caller's memory anyway */
 	bool old_form;
+	bool emulated; /* the call may need the caller's registers between the halves */
 	struct call_view view;
 	unsigned long args[6]; /* view.arg as the filter was given it */
 	struct hold hold;
@@ -42,8 +43,11 @@ static long pass(struct passage *passage, struct position at);
 
 static long capture(struct passage *passage)
 {
-	long error = passage->captured ? 0 : args_capture(&passage->call, &passage->snapshot);
+	long error;
 
+	if (passage->captured || !(syscall_find(passage->call.nr)->flags & SYSCALL_POINTS))
+		return 0;
+	error = args_capture(&passage->call, &passage->snapshot);
 	passage->captured = !error;
 	return error;
 }
@@ -56,6 +60,7 @@ static long run_from(const struct call *call, struct position at, u8 must_stay_p
 
 	passage.call = *call;
 	passage.captured = false;
+	passage.snapshot.count = 0;
 	result = call->loan ? capture(&passage) : 0;
 	passage.call.loan = NULL;
 	if (!result && (passage.call.copied & must_stay_pointers))
@@ -151,10 +156,17 @@ static long show(struct showing *showing)
 	return 0;
 }
 
-static long call_filter(const struct showing *showing)
+static long enter_filter(void *data)
 {
-	if (crossing_call(showing->hold.visit, showing->function, showing,
-			  (unsigned long[]){ (unsigned long)showing->info, 0, 0 }))
+	const struct showing *showing = data;
+
+	return crossing_enter(showing->hold.visit, showing->function, showing,
+			      (unsigned long[]){ (unsigned long)showing->info, 0, 0 });
+}
+
+static long call_filter(struct showing *showing)
+{
+	if (showing->emulated ? crossing_set_aside(enter_filter, showing) : enter_filter(showing))
 		return deny(&showing->passage->call, EPERM,
 			    "a filter crashed, or filters nest too deeply");
 	return 0;
@@ -175,7 +187,7 @@ static long take_inputs(const struct showing *showing)
 			return deny(&passage->call, EPERM,
 				    "a filter changed the call of a released domain");
 	}
-	return passage->snapshot.count ? args_verify(&passage->call, &passage->snapshot) : 0;
+	return args_verify(&passage->call, &passage->snapshot);
 }
 
 /* Copies what a call with @result has filled in, to the filter or back. */
@@ -241,7 +253,7 @@ static long redirect(struct showing *showing, const unsigned long args[6])
 static long proceed(struct showing *showing)
 {
 	unsigned long args[6], differences = 0;
-	long result = take_inputs(showing);
+	long result = showing->passage->snapshot.count ? take_inputs(showing) : 0;
 
 	if (result)
 		return result;
@@ -252,7 +264,8 @@ static long proceed(struct showing *showing)
 	if (differences)
 		return redirect(showing, args);
 	result = pass(showing->passage, showing->next);
-	move_outputs(showing, result, true);
+	if (showing->passage->snapshot.count)
+		move_outputs(showing, result, true);
 	return result;
 }
 
@@ -273,8 +286,9 @@ static long vet(const struct showing *showing, long result)
 			  deny(call, EPERM, "a filter forged a result for a released domain");
 }
 
-static long run_halves(struct showing *showing)
+static long run_halves(void *data)
 {
+	struct showing *showing = data;
 	trace_info_t *info = showing->info;
 	long result = call_filter(showing), seen;
 
@@ -295,7 +309,7 @@ static long run_halves(struct showing *showing)
 		seen = READ_ONCE(info->return_value);
 		result = seen == result ? result : vet(showing, seen);
 	}
-	if (showing->trusted)
+	if (showing->trusted && showing->passage->snapshot.count)
 		move_outputs(showing, result, false);
 	return result;
 }
@@ -313,7 +327,11 @@ static long run_function(struct showing *showing, const struct filter_set *set)
 	if (!showing->old_form)
 		view_plain(call, &showing->view);
 	showing->trusted = domain_governs(set->installer, call->domain);
-	result = show(showing) ?: run_halves(showing);
+	showing->emulated = syscall_find(call->nr)->rule == RULE_EMULATE;
+	result = show(showing);
+	if (!result)
+		result = showing->emulated ? run_halves(showing) :
+					     crossing_set_aside(run_halves, showing);
 	visit_drop(&showing->hold);
 	return result;
 }

@@ -30,12 +30,6 @@ static long (*const rules[SYSCALL_COUNT])(struct call *call) = {
 #define NEVER_OPEN 0x40000000
 #define FEW_POLLFDS 256
 
-static bool names_owned_thing(struct arg_desc arg)
-{
-	return (arg.kind >= ARG_FD && arg.kind <= ARG_TIMER_ID) || arg.kind == ARG_FD_SET ||
-	       arg.kind == ARG_POLLFDS;
-}
-
 static bool may_be_written(struct arg_desc arg)
 {
 	return (arg.flags & ARG_OUT) || arg.kind == ARG_VARIES || arg.kind == ARG_ADDRESS;
@@ -56,9 +50,10 @@ bool syscall_is_fast(long nr, const struct domain *domain)
 	if (desc->rule == RULE_UNKNOWN || needs_rule(desc, domain) || exe_watches(nr) ||
 	    guest_watches(domain, nr))
 		return false;
-	for (int i = 0; i < desc->count; i++)
-		if ((check_owners && names_owned_thing(desc->arg[i])) ||
-		    (code_has_writable() && may_be_written(desc->arg[i])))
+	if (check_owners && (desc->flags & SYSCALL_NAMES_OWNED))
+		return false;
+	for (int i = 0; i < desc->count && code_has_writable(); i++)
+		if (may_be_written(desc->arg[i]))
 			return false;
 	if (!config.guard_calls)
 		return true;
@@ -93,11 +88,15 @@ static void prepare_output(const struct call *call, int i)
 		code_prepare_write(call->arg[i], max(args_size(call, arg), 1));
 }
 
+/* Rules may change what they are given. */
 static long apply_rule(struct call *call)
 {
+	struct call own;
+
 	if (!needs_rule(&syscall_table[call->nr], call->domain))
 		return caller_syscall(call);
-	return rules[call->nr] ? rules[call->nr](call) : -ENOSYS;
+	own = *call;
+	return rules[call->nr] ? rules[call->nr](&own) : -ENOSYS;
 }
 
 static long run_rule(struct call *call, const struct syscall_desc *desc)
@@ -251,8 +250,6 @@ static const char *objection(const struct call *call, const struct syscall_desc 
 static long run_base(struct call *call)
 {
 	const struct syscall_desc *desc = syscall_find(call->nr);
-	/* Rules may change what they are given. */
-	struct call own = *call;
 	const char *why;
 	long result;
 
@@ -262,16 +259,19 @@ static long run_base(struct call *call)
 		return deny(call, EPERM,
 			    "a filter cannot make this call for a domain; let it pass");
 	if (call->nr == NR_mmap && !(call->arg[3] & MAP_ANONYMOUS))
-		return run_file_mapping(&own, desc);
+		return run_file_mapping(call, desc);
 	if (!config.guard_calls)
-		return run_rule(&own, desc);
+		return run_rule(call, desc);
 	if (desc->rule == RULE_DENY)
 		return deny(call, desc->error, "the base rules never allow this call");
 	why = objection(call, desc);
 	if (why)
 		return deny(call, EPERM, why);
 
-	result = domain_owns_all(call->domain) ? run_rule(&own, desc) : run_as_owner(&own, desc);
+	if ((desc->flags & SYSCALL_NAMES_OWNED) && !domain_owns_all(call->domain))
+		result = run_as_owner(call, desc);
+	else
+		result = run_rule(call, desc);
 	/* signalfd() can also return the descriptor that it was given. */
 	if (!(desc->flags & SYSCALL_NEW_FD) ||
 	    (desc->arg[0].kind == ARG_RULE_FD && (int)call->arg[0] != -1))

@@ -72,7 +72,7 @@ static long call_handler(const struct signal_action *action, const struct signal
 		signal_assume_mask(handler_mask(action, info->signal));
 		thread->signals.waiting = false;
 		thread->interrupted_call = -1;
-		error = crossing_call(hold.visit, action->sa.handler, NULL,
+		error = crossing_call(hold.visit, action->sa.handler,
 				      (unsigned long[]){ info->signal, (unsigned long)&shown->info,
 							 (unsigned long)&shown->context });
 		signal_assume_mask(mask);

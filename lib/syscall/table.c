@@ -28,9 +28,6 @@ enum {
 #define OWNERS SYSCALL_OWNERS
 #define SIGNALS SYSCALL_SIGNALS
 
-/* clang-format off */
-#define ARG(kind, flags, ref, size) { kind, flags, ref, size }
-/* clang-format on */
 #define PLAIN(kind) ARG(kind, 0, ARG_NO_REF, 0)
 #define BOTH (ARG_IN | ARG_OUT)
 
@@ -96,24 +93,34 @@ enum {
 #define NAME(text) text
 #endif
 
-const struct syscall_desc syscall_table[SYSCALL_COUNT] = {
+/* First each row as the flags that follow from its arguments. */
+#define ARG(kind, flags, ref, size)                                                                \
+	(((kind) >= ARG_ADDRESS ? SYSCALL_POINTS : 0) |                                            \
+	 (ARG_IS_OWNED(kind) ? SYSCALL_NAMES_OWNED : 0))
+#define ANY(a, b, c, d, e, f, ...) ((a) | (b) | (c) | (d) | (e) | (f))
+#define SYSCALL(number, call, rule, call_flags, ...)                                               \
+	IMPLIED_##call = ANY(__VA_ARGS__, 0, 0, 0, 0, 0),
+enum {
+#include "syscall/table.def"
+};
+#undef SYSCALL
+#undef ARG
+
+/* clang-format off */
+#define ARG(kind, flags, ref, size) { kind, flags, ref, size }
+/* clang-format on */
+
+const struct syscall_desc syscall_table[SYSCALL_COUNT + 1] = {
 #define SYSCALL(number, call, rule, call_flags, ...)                                               \
 	[number] = { .name = NAME(#call),                                                          \
 		     ROW_##rule,                                                                   \
-		     .flags = (call_flags),                                                        \
+		     .flags = (call_flags) | IMPLIED_##call,                                       \
 		     .count =                                                                      \
 			     sizeof((struct arg_desc[]){ __VA_ARGS__ }) / sizeof(struct arg_desc), \
 		     .arg = { __VA_ARGS__ } },
 #include "syscall/table.def"
 #undef SYSCALL
 };
-
-const struct syscall_desc *syscall_find(long nr)
-{
-	static const struct syscall_desc unknown;
-
-	return (unsigned long)nr < SYSCALL_COUNT ? &syscall_table[nr] : &unknown;
-}
 
 long syscall_number(const char *name)
 {

@@ -23,6 +23,8 @@ enum syscall_rule {
 #define SYSCALL_TOP_ONLY 0x02 /* changes what all domains share */
 #define SYSCALL_OWNERS 0x04 /* its guard has no work for a domain that owns all */
 #define SYSCALL_SIGNALS 0x08 /* sends a signal to the process or thread that it names */
+#define SYSCALL_POINTS 0x40 /* an argument may be a pointer */
+#define SYSCALL_NAMES_OWNED 0x80 /* an argument is ARG_IS_OWNED() */
 
 enum arg_kind {
 	ARG_NONE,
@@ -56,6 +58,11 @@ enum arg_kind {
 	ARG_MSGHDR,
 };
 
+/* Whether it names descriptors or objects, which have owners. */
+#define ARG_IS_OWNED(kind)                                                                         \
+	(((kind) >= ARG_FD && (kind) <= ARG_TIMER_ID) || (kind) == ARG_FD_SET ||                   \
+	 (kind) == ARG_POLLFDS)
+
 #define ARG_IN 0x01 /* the kernel reads it */
 #define ARG_OUT 0x02 /* the kernel writes it */
 #define ARG_COUNTED 0x04 /* the call's result is the number of elements written */
@@ -79,10 +86,14 @@ struct syscall_desc {
 	struct arg_desc arg[6];
 };
 
-extern const struct syscall_desc syscall_table[SYSCALL_COUNT];
+/* The last row is empty. */
+extern const struct syscall_desc syscall_table[SYSCALL_COUNT + 1];
 
 /* The row of any number; one with no name and RULE_UNKNOWN if there is none. */
-const struct syscall_desc *syscall_find(long nr);
+static inline const struct syscall_desc *syscall_find(long nr)
+{
+	return &syscall_table[min((unsigned long)nr, (unsigned long)SYSCALL_COUNT)];
+}
 
 /* The number of the call with that name, or -1. */
 long syscall_number(const char *name);

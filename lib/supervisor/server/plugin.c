@@ -97,8 +97,13 @@ static _Noreturn void end_all(void)
 	_exit(EXIT_JENNY);
 }
 
-long crossing_call(struct visit *visit, unsigned long function, const void *filter,
-		   const unsigned long arg[3])
+long crossing_set_aside(long (*work)(void *data), void *data)
+{
+	return work(data);
+}
+
+long crossing_enter(struct visit *visit, unsigned long function, const void *filter,
+		    const unsigned long arg[3])
 {
 	const void *outer = running;
 	sigjmp_buf here, *outer_escape = escape;
