@@ -15,12 +15,17 @@
 /* Bounds the stubs that one page can ask for. */
 #define REPAIRS_PER_PAGE 16
 
+#define CHUNK_SIZE BIT(20)
+#define BUCKET_COUNT 1021
+
 /*
  * A thread may be in a stub when its page is withdrawn, blocked in a syscall for one. So a
  * reverted patch keeps its stub for as long as the original instructions are there.
  */
 struct patch {
-	struct patch *next;
+	struct patch *next; /* in its bucket */
+	struct patch *next_doubtful;
+	bool is_doubtful;
 	struct plan plan;
 	struct stub *stub;
 	enum {
@@ -30,7 +35,16 @@ struct patch {
 	} state;
 };
 
-static struct patch *patches;
+/* By chunk of the address space, as each library has patches of its own. None spans two pages. */
+static struct patch *buckets[BUCKET_COUNT];
+
+/* All that are not applied, and some that have been applied since. */
+static struct patch *doubtful;
+
+static struct patch **bucket(unsigned long address)
+{
+	return &buckets[address / CHUNK_SIZE % BUCKET_COUNT];
+}
 
 /* Sites that share a counter only get patched sooner or later, so races do no harm either. */
 static int16_t trap_counts[509];
@@ -40,14 +54,42 @@ static bool overlaps(const struct plan *plan, unsigned long start, size_t size)
 	return plan->address < start + size && start < plan->address + plan->size;
 }
 
+/* The patch in [start, start + size) that follows @patch, or the first. */
+static struct patch *next_in(const struct patch *patch, unsigned long start, size_t size)
+{
+	size_t first = start / CHUNK_SIZE,
+	       count = min((start + size - 1) / CHUNK_SIZE - first + 1, BUCKET_COUNT);
+	size_t i = patch ? (patch->plan.address / CHUNK_SIZE - first) % BUCKET_COUNT : 0;
+
+	for (; size && i < count; i++, patch = NULL)
+		for (struct patch *each = patch ? patch->next : *bucket(start + i * CHUNK_SIZE);
+		     each; each = each->next)
+			if (overlaps(&each->plan, start, size))
+				return each;
+	return NULL;
+}
+
+#define for_each_patch(each, start, size)                                                          \
+	for (struct patch *each = NULL; ((each) = next_in(each, start, size));)
+
+static void doubt(struct patch *patch, int state)
+{
+	patch->state = state;
+	if (patch->is_doubtful)
+		return;
+	patch->is_doubtful = true;
+	patch->next_doubtful = doubtful;
+	doubtful = patch;
+}
+
 /* Undoes, in a copy of [start, start + size), the patches that are applied there. */
 static void restore_original(u8 *copy, unsigned long start, size_t size)
 {
-	for (const struct patch *patch = patches; patch; patch = patch->next) {
+	for_each_patch(patch, start, size) {
 		const struct plan *plan = &patch->plan;
 		unsigned long from = max(start, plan->address);
 
-		if (patch->state == PATCH_APPLIED && overlaps(plan, start, size))
+		if (patch->state == PATCH_APPLIED)
 			memcpy(copy + (from - start), plan->original + (from - plan->address),
 			       min(start + size, plan->address + plan->size) - from);
 	}
@@ -100,17 +142,29 @@ static bool original_is_in_place(const struct plan *plan)
 	return !memcmp(bytes, plan->original, plan->size);
 }
 
+static void free_patch(struct patch *patch)
+{
+	struct patch **link = bucket(patch->plan.address);
+
+	while (*link != patch)
+		link = &(*link)->next;
+	*link = patch->next;
+	if (patch->stub)
+		stub_free(patch->stub);
+	heap_free(patch, sizeof(*patch));
+}
+
 static void free_stale_patches(void)
 {
-	for (struct patch **link = &patches, *patch; (patch = *link);) {
-		if (patch->state != PATCH_REVERTED || original_is_in_place(&patch->plan)) {
-			link = &patch->next;
+	for (struct patch **link = &doubtful, *patch; (patch = *link);) {
+		if (patch->state == PATCH_REVERTED && original_is_in_place(&patch->plan)) {
+			link = &patch->next_doubtful;
 			continue;
 		}
-		*link = patch->next;
-		if (patch->stub)
-			stub_free(patch->stub);
-		heap_free(patch, sizeof(*patch));
+		*link = patch->next_doubtful;
+		patch->is_doubtful = false;
+		if (patch->state == PATCH_REVERTED)
+			free_patch(patch);
 	}
 }
 
@@ -147,12 +201,13 @@ static struct patch *create_patch(const struct plan *plan, u8 *copy)
 
 	if (!patch)
 		return NULL;
-	*patch = (struct patch){ .next = patches, .plan = *plan };
+	*patch = (struct patch){ .next = *bucket(plan->address), .plan = *plan };
 	if (plan->remedy == REMEDY_MOVE && !(patch->stub = create_stub(plan, copy))) {
 		heap_free(patch, sizeof(*patch));
 		return NULL;
 	}
-	return patches = patch;
+	doubt(patch, PATCH_REVERTED);
+	return *bucket(plan->address) = patch;
 }
 
 static bool is_same_plan(const struct plan *a, const struct plan *b)
@@ -168,9 +223,8 @@ static struct patch *stage(const struct plan *plan, u8 *copy)
 
 	if (plan->remedy == REMEDY_STEP)
 		return NULL;
-	for (struct patch *other = patches; other; other = other->next) {
-		if (other->state != PATCH_REVERTED &&
-		    overlaps(&other->plan, plan->address, plan->size))
+	for_each_patch(other, plan->address, plan->size) {
+		if (other->state != PATCH_REVERTED)
 			return NULL;
 		if (is_same_plan(&other->plan, plan))
 			patch = other;
@@ -182,7 +236,7 @@ static struct patch *stage(const struct plan *plan, u8 *copy)
 		patch = create_patch(plan, copy);
 	if (!patch || !write_patch(plan, patch->stub ? patch->stub->address : 0, copy))
 		return NULL;
-	patch->state = PATCH_STAGED;
+	doubt(patch, PATCH_STAGED);
 	return patch;
 }
 
@@ -192,7 +246,7 @@ static int commit(struct region page, u8 *copy, bool ready)
 	int error = ready ? install_code(page, copy, page.start) : -EILSEQ;
 
 	pages_free(copy, PAGE_SIZE);
-	for (struct patch *patch = patches; patch; patch = patch->next)
+	for (struct patch *patch = doubtful; patch; patch = patch->next_doubtful)
 		if (patch->state == PATCH_STAGED)
 			patch->state = error ? PATCH_REVERTED : PATCH_APPLIED;
 	free_stale_patches();
@@ -262,28 +316,32 @@ static int revert_page(struct region page)
 	error = config.guard_code ? install_pending(page, copy) :
 				    install_code(page, copy, page.start);
 	pages_free(copy, PAGE_SIZE);
-	for (struct patch *patch = patches; patch && !error; patch = patch->next)
-		if (overlaps(&patch->plan, page.start, PAGE_SIZE))
-			patch->state = PATCH_REVERTED;
-	return error;
+	if (error)
+		return error;
+	for_each_patch(patch, page.start, PAGE_SIZE)
+		doubt(patch, PATCH_REVERTED);
+	return 0;
 }
 
 int patch_revert(unsigned long start, unsigned long end)
 {
-	int error = 0;
+	for_each_patch(patch, start, end - start) {
+		int error = patch->state == PATCH_APPLIED ?
+				    revert_page(page_at(patch->plan.address)) :
+				    0;
 
-	for (struct patch *patch = patches; patch && !error; patch = patch->next)
-		if (patch->state == PATCH_APPLIED && overlaps(&patch->plan, start, end - start))
-			error = revert_page(page_at(patch->plan.address));
-	return error;
+		if (error)
+			return error;
+	}
+	return 0;
 }
 
 /* The patch may have been reverted since the thread trapped. Its stub is still right then. */
 bool patch_redirect(struct regs *regs)
 {
-	for (const struct patch *patch = patches; patch; patch = patch->next)
-		if (patch->stub && overlaps(&patch->plan, regs->rip, 1) &&
-		    original_is_in_place(&patch->plan) && stub_enter(patch->stub, regs))
+	for_each_patch(patch, regs->rip, 1)
+		if (patch->stub && original_is_in_place(&patch->plan) &&
+		    stub_enter(patch->stub, regs))
 			return true;
 	return false;
 }
