@@ -17,6 +17,7 @@
 
 #define NOBODY 65534
 #define BATCH 2000
+#define TICK 3000 /* microseconds */
 #define SECRET 0x5ec2e75ec2e75ec2L
 #define ARENA (16 * PAGE)
 #define OWN_FAILURE 125
@@ -114,7 +115,7 @@ static void start_ticks(void)
 {
 	handle(SIGALRM, count_signal, 0);
 	mask_signal(SIG_UNBLOCK, SIGALRM);
-	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 30000 }, { 0, 30000 } }, NULL);
+	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, TICK }, { 0, TICK } }, NULL);
 }
 
 static void mend_page(typeof(&bare_syscall6) call, long page)
