@@ -138,6 +138,11 @@ bool guest_before_call(struct call *call, long *result)
 	fatal("domain %d is no guest", call->domain->id);
 }
 
+void guest_before_file_mapping(struct call *call)
+{
+	fatal("domain %d is no guest", call->domain->id);
+}
+
 void guest_after_call(const struct call *call, long result)
 {
 	(void)result;
