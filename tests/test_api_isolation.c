@@ -83,6 +83,33 @@ static void a_vfork_child_may_fork(void)
 	CHECK_EQ(DCALL(new_domain(JENNY_HOST_WRITE), vfork_and_fork, "l()")(), 0);
 }
 
+static char link_path[64];
+static int released;
+
+static void free_and_open_the_link(void)
+{
+	CHECK_EQ(jenny_domain_free(released), 0);
+	CHECK_EQ(open(link_path, O_RDONLY), -1);
+	execl("/bin/sh", "sh", "-c", "! true 2>/dev/null <$0", link_path, NULL);
+	_exit(127);
+}
+
+/* In a fork the root can be rid of the domain, and then owns all that is left. */
+static void a_fork_reaches_nothing_of_a_released_domain(void)
+{
+	typeof(raw_call) *call;
+	long fd;
+
+	released = new_domain(0);
+	call = DCALL(released, raw_call, "l(llll)");
+	CHECK_EQ(jenny_domain_release_child(released), 0);
+	fd = call(SYS_memfd_create, (long)"secret", 0, 0);
+	CHECK(fd >= 0 && sprintf(link_path, "/proc/%d/fd/%ld", getpid(), fd) > 0);
+	CHECK_EQ(in_child(free_and_open_the_link), 0);
+	/* Any process could name it. A size of zero makes none. */
+	CHECK_EQ(call(SYS_shmget, 0, 0, 0600), -EACCES);
+}
+
 static int try_requests(void *domain)
 {
 	CHECK_REFUSED(jenny_fd_give(dup(0), *(int *)domain), EPERM, "vfork");
@@ -396,6 +423,7 @@ static const struct test_case cases[] = {
 	{ CASE(only_an_ancestor_forwards_a_signal), .flags = GUARD },
 	{ CASE(a_released_domains_crash_shows_no_address), .flags = GUARD },
 	{ CASE(a_release_seals_the_programs_code), .flags = GUARD },
+	{ CASE(a_fork_reaches_nothing_of_a_released_domain), .flags = GUARD },
 	{ CASE(impersonation_leaves_the_filters_state_alone), .flags = GUARD },
 	{ CASE(filters_bind_the_memory_functions), .flags = GUARD },
 	{ CASE(permission_to_call_ends_with_the_domain), .flags = GUARD | ROOT_ONLY },

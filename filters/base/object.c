@@ -92,6 +92,9 @@ static long create(struct call *call, int kind)
 {
 	long id;
 
+	/* The record stays in this process, so in any other the root would own the object. */
+	if (!domain_governs(root_domain, call->domain))
+		return deny(call, EACCES, "a fork of the program could reach it; use a memfd");
 	lock(&objects_lock);
 	id = caller_syscall(call);
 	if (id >= 0)

@@ -11,6 +11,8 @@
 #include "filters/base/memory.h"
 #include "filters/base/rules.h"
 #include "include/jenny.h"
+#include "mechanism/mechanism.h"
+#include "monitor/config.h"
 #include "monitor/memory.h"
 #include "monitor/upcalls.h"
 #include "signal/signal.h"
@@ -218,6 +220,9 @@ static long hand_up(struct domain *child)
 	count_dependent(child, -1);
 	WRITE_ONCE(child->parent, heir);
 	count_dependent(child, 1);
+	/* A fork could free the child, or exec, and then open its descriptors here through procfs.
+	 */
+	config.had_stranger |= mechanism_needs_dumpable() && !domain_governs(root_domain, child);
 	domain_count_strangers();
 	keys_apply();
 	for_each_domain(domain) {

@@ -34,6 +34,7 @@ struct config {
 	bool guard_code; /* code is scanned, and never writable and executable at once */
 	bool log_denials;
 	bool privileged; /* started with a root id or a capability: no file is beyond reach */
+	bool had_stranger; /* a relative may still have it, so the root never owns all again */
 	struct file_identity decoder;
 	bool plugin_has_started; /* in this program or an earlier one */
 	u64 plugin_files[64]; /* digests of the identities of what it loaded then */

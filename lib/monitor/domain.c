@@ -1,5 +1,6 @@
 #include "monitor/domain.h"
 #include "gate/gate.h"
+#include "monitor/config.h"
 #include "monitor/memory.h"
 #include "monitor/upcalls.h"
 
@@ -18,6 +19,7 @@ void domain_init(void)
 	root_domain->pkru = pkru_open(~0U, KEY_ROOT) & ~pkru_no_access(KEY_PUBLIC);
 	root_domain->serial = domains_used = 1;
 	root_domain->host = root_domain;
+	strangers = config.had_stranger;
 	root_domain->may_call = root_may_call;
 	domain_refresh(root_domain);
 }
@@ -56,7 +58,7 @@ void domain_count_stranger(const struct domain *domain, int change)
 
 void domain_count_strangers(void)
 {
-	int count = 0;
+	int count = config.had_stranger;
 
 	for_each_domain(domain)
 		count += !domain_governs(root_domain, domain);
