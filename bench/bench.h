@@ -11,6 +11,10 @@
 /* How many repetitions lie between the two marks of a counted run. */
 #define COUNTED_REPETITIONS 100
 
+/* For recycled keys: how many domains there are, and how much memory each has in use. */
+#define MANY_DOMAINS 1000
+#define MAPPED_SIZE 65536
+
 struct operation {
 	const char *name;
 	void (*repeat)(long times);

@@ -10,9 +10,6 @@
 #include "bench.h"
 #include "jenny.h"
 
-#define MANY_DOMAINS 1000
-#define MAPPED_SIZE 65536
-
 static long (*entries[MANY_DOMAINS])(long);
 static void (*work)(long times);
 static atomic_long share;

@@ -3,6 +3,7 @@
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <stddef.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -13,6 +14,7 @@
 
 #include "bench.h"
 
+static int key;
 static unsigned int domain_rights;
 static volatile char selector = SYSCALL_DISPATCH_FILTER_ALLOW;
 
@@ -23,8 +25,7 @@ static inline void write_rights(unsigned int rights)
 
 static void take_key(void)
 {
-	int key = pkey_alloc(0, 0);
-
+	key = pkey_alloc(0, 0);
 	REQUIRE(key > 0);
 	domain_rights = PKEY_DISABLE_ACCESS << (2 * key);
 }
@@ -46,6 +47,32 @@ static void cross_twice_with_tls(long times)
 		write_rights(0);
 		asm volatile("wrfsbase %0" : : "r"(bases[times & 1]) : "memory");
 		write_rights(domain_rights);
+	}
+}
+
+/* One idle domain loses its key and another gets it, each with its pages in use. */
+static char *areas[MANY_DOMAINS];
+
+static void map_areas(void)
+{
+	take_key();
+	for (int i = 0; i < MANY_DOMAINS; i++) {
+		/* A page apart, so that each is a mapping of its own. */
+		areas[i] = mmap(NULL, MAPPED_SIZE + 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS,
+				-1, 0);
+		REQUIRE(!mprotect(areas[i], MAPPED_SIZE, PROT_READ | PROT_WRITE));
+		memset(areas[i], 1, MAPPED_SIZE);
+	}
+}
+
+static void pass_key_on(long times)
+{
+	static int holder;
+
+	while (times--) {
+		REQUIRE(!pkey_mprotect(areas[holder], MAPPED_SIZE, PROT_READ | PROT_WRITE, 0));
+		holder = (holder + 1) % MANY_DOMAINS;
+		REQUIRE(!pkey_mprotect(areas[holder], MAPPED_SIZE, PROT_READ | PROT_WRITE, key));
 	}
 }
 
@@ -154,5 +181,6 @@ const struct operation operations[] = {
 	{ "dispatch", pass_through_dispatch, arm_dispatch },
 	{ "wrpkru", cross_twice, take_key },
 	{ "wrpkru-fs", cross_twice_with_tls, take_key },
+	{ "rekey", pass_key_on, map_areas },
 	{ 0 },
 };

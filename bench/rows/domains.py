@@ -29,12 +29,14 @@ def two_threads(name: str) -> Row:
     return Row(f"two threads: {name}", both, api(name), 1 / 1.9, "one")
 
 
+REKEY = operation(NATIVE, "floors", "rekey")
+
 ROWS = [
     dcall("dcall: isolated", "isolated", "wrpkru-fs", 1.2),
     dcall("dcall: JENNY_HOST_WRITE", "shared", "wrpkru", 1.15),
     dcall_count("instructions", 130),
     dcall_count("wrpkru", 4),
-    Row("dcall: key recycled", api("recycled"), api("isolated"), 10000, "dcall", score=FIGURE),
+    Row("dcall: key recycled", api("recycled"), REKEY, 10000, "floor", score=FIGURE),
     Row("filter: empty, added", filter_cost, api("isolated"), 1.5, "dcall"),
     Row("filter: denied getppid", api("denied"), api("unfiltered"), against="allowed"),
     two_threads("isolated"),
