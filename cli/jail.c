@@ -97,6 +97,7 @@ static void prepare(struct spec *spec, void *data)
 	void *parts;
 
 	open_reports(spec, &plan->scratch);
+	lift_descriptor(scratch_hold(&plan->scratch));
 	if (plan->log)
 		open_log(spec, plan->log);
 	if (spec->processes)
@@ -175,6 +176,7 @@ static int supervise(struct plan *plan)
 	for_each(fd, &plan->spec.descriptors)
 		if (*fd > STDERR_FILENO)
 			close(*fd);
+	scratch_sweep(&plan->scratch);
 	watch_wait(&run.watch);
 	while (take_report())
 		;

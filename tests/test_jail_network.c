@@ -110,6 +110,53 @@ static void only_listed_clients_are_accepted(void)
 	CHECK_EQ(from.sin_addr.s_addr, inet_addr(LISTED));
 }
 
+static atomic_bool done;
+
+/* The filter's own descriptors take the lowest free number. */
+static void *write_to_guess(void *guess)
+{
+	while (!done)
+		send(*(int *)guess, "x", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+	return NULL;
+}
+
+static void an_unlisted_client_hears_from_no_thread(void)
+{
+	struct sockaddr_in listed, source = address_of(UNLISTED, 0);
+	int server = serve(SOCK_STREAM, LISTED, &listed), guess = server + 2;
+	pthread_t thread = start_thread(write_to_guess, &guess);
+	char byte;
+
+	for (int i = 0; i < tries() / 100; i++) {
+		int client = socket(AF_INET, SOCK_STREAM, 0);
+
+		CHECK(!bind(client, TO(source)) && !connect(client, TO(listed)) &&
+		      has_input(server, 5000));
+		CHECK_ERRNO(accept(server, NULL, NULL), EAGAIN);
+		CHECK(read(client, &byte, 1) <= 0 && !close(client));
+	}
+	done = true;
+	join_thread(thread);
+}
+
+/* Another thread could disconnect it meanwhile, and it would listen on every address. */
+static void a_name_from_a_connection_is_no_place_to_listen(void)
+{
+	struct sockaddr_in listed, other;
+	int server = serve(SOCK_STREAM, LISTED, &listed), client = socket(AF_INET, SOCK_STREAM, 0);
+	int paused = serve(SOCK_STREAM, LISTED, &other);
+
+	CHECK(!connect(client, TO(listed)) && has_input(server, 5000));
+	CHECK_ERRNO(listen(client, 1), EACCES);
+	CHECK_ERRNO(listen(accept(server, NULL, NULL), 1), EACCES);
+	CHECK(!connect(client, &(struct sockaddr){ .sa_family = AF_UNSPEC },
+		       sizeof(struct sockaddr)));
+	CHECK_ERRNO(listen(client, 1), EACCES);
+
+	CHECK(!connect(socket(AF_INET, SOCK_STREAM, 0), TO(other)) && has_input(paused, 5000));
+	CHECK(!listen(paused, 2) && !shutdown(paused, SHUT_RD) && !listen(paused, 1));
+}
+
 static bool datagram_arrives(const char *host, int server, struct sockaddr_in to)
 {
 	struct sockaddr_in from, marker;
@@ -212,6 +259,88 @@ static void signals_stay_inside(void)
 	CHECK_ERRNO(setrlimit(RLIMIT_CPU, &(struct rlimit){ 50, 60 }), EPERM);
 }
 
+static void *read_from_guess(void *guess)
+{
+	char byte;
+
+	while (!done)
+		CHECK(pread(*(int *)guess, &byte, 1, 0) < 0);
+	return NULL;
+}
+
+/* Without Landlock the filter reads the outsider's entry in /proc. */
+static void no_thread_reads_what_tells_descent(void)
+{
+	pid_t outside = (pid_t)number_in("JENNY_TEST_PID");
+	int guess = dup(STDERR_FILENO);
+	pthread_t thread;
+
+	CHECK(!close(guess));
+	thread = start_thread(read_from_guess, &guess);
+	for (int i = 0; i < tries() / 50; i++)
+		CHECK_ERRNO(setpriority(PRIO_PROCESS, outside, 5), EPERM);
+	done = true;
+	join_thread(thread);
+}
+
+static _Noreturn void expect_signals(const sigset_t *set, pid_t sender)
+{
+	static const int codes[] = { SI_USER, SI_QUEUE, SI_USER, SI_TKILL, SI_TKILL };
+	siginfo_t info;
+
+	for (int i = 0; i < (int)COUNT(codes); i++) {
+		CHECK_EQ(syscall(SYS_rt_sigtimedwait, set, &info, NULL, sizeof(long)),
+			 SIGRTMIN + i);
+		CHECK_EQ(info.si_code, codes[i]);
+		CHECK(codes[i] != SI_QUEUE || (info.si_int == 7 && info.si_pid == sender));
+		CHECK(!kill(sender, SIGUSR1));
+	}
+	_exit(0);
+}
+
+static void each_way_to_signal_arrives_as_sent(void)
+{
+	pid_t self = getpid(), child;
+	sigset_t all;
+
+	CHECK(!sigemptyset(&all) && !sigaddset(&all, SIGUSR1));
+	for (int i = 0; i < 5; i++)
+		sigaddset(&all, SIGRTMIN + i);
+	CHECK(!sigprocmask(SIG_BLOCK, &all, NULL));
+	child = fork();
+	if (!child)
+		expect_signals(&all, self);
+	CHECK(!setpgid(child, child));
+	CHECK(!kill(child, SIGRTMIN) && sigwaitinfo(&all, NULL));
+	CHECK(!sigqueue(child, SIGRTMIN + 1, (union sigval){ .sival_int = 7 }) &&
+	      sigwaitinfo(&all, NULL));
+	CHECK(!kill(-child, SIGRTMIN + 2) && sigwaitinfo(&all, NULL));
+	CHECK(!syscall(SYS_tkill, child, SIGRTMIN + 3) && sigwaitinfo(&all, NULL));
+	CHECK(!tgkill(child, child, SIGRTMIN + 4) && sigwaitinfo(&all, NULL));
+	CHECK_EQ(wait_for(child), 0);
+	CHECK_ERRNO(kill(child, SIGTERM), ESRCH);
+}
+
+static void start_without_pidfd_signals(void)
+{
+	refuse_in_seccomp(SYS_pidfd_send_signal, STDERR_FILENO + 1, EDOM);
+	start_without_landlock();
+}
+
+/* An id could be an outsider's by the time that it is used. A supervisor knows its members. */
+static void a_judged_process_is_not_signalled_by_its_id(void)
+{
+	pid_t child = fork();
+
+	if (!child)
+		_exit(0);
+	if (prctl(SUPERVISOR_OPTION, SUPERVISOR_PROBE)) {
+		CHECK_ERRNO(kill(child, SIGTERM), EDOM);
+		CHECK_ERRNO(tgkill(child, child, SIGTERM), EDOM);
+	}
+	CHECK_EQ(wait_for(child), 0);
+}
+
 static void no_outside_group_is_joined(void)
 {
 	pid_t outside = (pid_t)number_in("JENNY_TEST_PID"), first = getpgrp();
@@ -269,6 +398,8 @@ static const struct test_case cases[] = {
 	JAILED(udp_reaches_only_listed_addresses, LOOPBACK),
 	JAILED(a_datagram_can_be_answered, LOOPBACK),
 	JAILED(only_listed_clients_are_accepted, LOOPBACK "--accept '" LISTED ":*'"),
+	JAILED(an_unlisted_client_hears_from_no_thread, LOOPBACK "--accept '" LISTED ":*'"),
+	JAILED(a_name_from_a_connection_is_no_place_to_listen, LOOPBACK),
 	JAILED(only_listed_senders_are_heard,
 	       LOOPBACK "--accept '127.0.9.0/29:*' --accept 127.0.10.1:1"),
 	JAILED(a_socket_gains_no_right_by_another_name, "mkdir -p rw/in; inside --rw rw"),
@@ -277,6 +408,11 @@ static const struct test_case cases[] = {
 	       "mkdir ro; perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new(Local => q(ro/socket))'\n"
 	       "inside --ro ro"),
 	JAILED(signals_stay_inside, "sleep 60 & JENNY_TEST_PID=$! inside; kill $!"),
+	{ FILTERED(no_thread_reads_what_tells_descent,
+		   "sleep 60 & trap \"kill $!\" EXIT; JENNY_TEST_PID=$! inside") },
+	JAILED(each_way_to_signal_arrives_as_sent, "inside"),
+	{ JAILED_AS("a_judged_process_is_not_signalled_by_its_id", start_without_pidfd_signals,
+		    a_judged_process_is_not_signalled_by_its_id, "inside") },
 	JAILED(no_outside_group_is_joined,
 	       "set -m; sleep 60 & set +m; trap \"kill $!\" EXIT; JENNY_TEST_PID=$! inside"),
 	JAILED(a_job_outlives_its_leader, "inside"),

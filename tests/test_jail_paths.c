@@ -221,6 +221,34 @@ static void a_file_that_is_replaced_outside_keeps_its_rule(void)
 	CHECK_ERRNO(fchmod(old, 0777), EACCES);
 }
 
+/* The first tries are repeated, so that the filter has remembered all that it would. */
+static void a_directory_that_is_moved_outside_gets_its_new_rights(void)
+{
+	int directory = open("rw/sub", O_RDONLY), top = open(".", O_PATH);
+	struct stat file;
+
+	CHECK(!chdir("rw/sub"));
+	for (int i = 0; i < 2; i++)
+		CHECK(first_byte("f") == 'f' &&
+		      !fstatat(directory, "f", &file, AT_SYMLINK_NOFOLLOW));
+	CHECK(!close(openat(top, "rw/asked", O_WRONLY)) && first_byte_at(top, "rw/done") == 'd');
+	CHECK_EQ(first_byte("f"), -EACCES);
+	CHECK_ERRNO(fstatat(directory, "f", &file, AT_SYMLINK_NOFOLLOW), EACCES);
+}
+
+static void a_hidden_link_is_like_no_file(void)
+{
+	static const char *const paths[] = { "out/missing", "out/in",	  "out/in/file",
+					     "out/loop",    "out/denied", "out/in/../ro/file" };
+
+	for (size_t i = 0; i < COUNT(paths); i++) {
+		CHECK_EQ(first_byte(paths[i]), -ENOENT);
+		CHECK_ERRNO(access(paths[i], F_OK), ENOENT);
+	}
+	CHECK_ERRNO(creat("out/fresh", 0600), EACCES);
+	CHECK_EQ(first_byte("out/named/file"), 'r');
+}
+
 static void no_link_of_another_process_is_followed(void)
 {
 	char path[64];
@@ -353,6 +381,12 @@ static const struct test_case cases[] = {
 	       OUTSIDER(
 		       "echo 2 >new; mv new etc/file; mkdir later/on; echo 3 >later/on/file; rm rw/kept") "mkdir etc later; echo 1 | tee etc/file etc/other >rw/kept\n"
 													  "inside --rw rw --ro rw/kept --ro etc/file --ro-try later/on/file"),
+	JAILED(a_directory_that_is_moved_outside_gets_its_new_rights,
+	       OUTSIDER(
+		       "mv rw/sub rw/.ssh") "mkdir rw/sub; echo f >rw/sub/f; inside --rw rw --deny .ssh"),
+	JAILED(a_hidden_link_is_like_no_file,
+	       "mkdir out; ln -s ../ro out/in; ln -s ../ro out/named; ln -s loop out/loop\n"
+	       "ln -s ../rw/.env out/denied; ln -s ../rw/fresh out/fresh\n" TREES "--ro out/named"),
 	JAILED(no_link_of_another_process_is_followed, TREES),
 	JAILED(nothing_is_opened_unlogged, TREES
 	       "--log log\n"

@@ -15,6 +15,23 @@ static const struct test_case cases[] = {
 	       "jail sh -ec \"mkdir -p /tmp/$(printf 'd/%.0s' {1..99}) /var/tmp/shut/in; ln -s $PWD/kept /tmp/link\n"
 	       "	chmod 0 /var/tmp/shut/in /var/tmp/shut /tmp/d/d\"\n"
 	       "jail test ! -e /tmp/d; is \"$(ls $TMPDIR)\" ''; test -e kept/a") },
+	{ JAIL(what_a_killed_run_leaves_goes_with_the_next,
+	       "mkdir $TMPDIR/jenny-theirs; coproc $JENNY run sh -c 'echo >/tmp/a; echo; read a'\n"
+	       "job=$COPROC_PID; read -u $COPROC; jail true; ls $TMPDIR/*/*-tmp/a >/dev/null\n"
+	       "kill -KILL $job; wait $job 2>/dev/null || true\n"
+	       "for try in {1..100}; do jail true; test \"$(ls $TMPDIR)\" != jenny-theirs || exit 0; sleep 0.1; done; false") },
+	{ JAIL(the_links_to_the_working_directory_are_followed,
+	       "mkdir a; touch a/b; ln -s a link; cd link; jail --ro . cat $PWD/b; cd ..\n"
+	       "fails jail --ro a cat link/b; $JENNY learn -o ../p.ini cat link/b\n"
+	       "jail --policy ../p.ini cat link/b") },
+	{ JAIL(a_long_listing_is_silent,
+	       "is \"$(jail ls -ld / /etc /etc/localtime 2>&1 >/dev/null)\" ''") },
+	{ JAIL_WITH(
+		ROOT_ONLY | VM_ONLY, root_reads_no_secret_of_the_system,
+		"top=/usr/local/share/secrets; mkdir -p $top/shut; chmod 755 $top; cd $top\n"
+		"echo a | tee open key shut/key >/dev/null; chmod 644 open shut/key; chmod 640 key; chmod 750 shut\n"
+		"fails jail sh -c 'cat open >/dev/null || exit 0; test -r key || cat key || cat shut/key || ls shut'\n"
+		"said '--ro .'; jail --ro key --ro shut cat key shut/key >/dev/null; rm -r $top") },
 	{ JAIL(a_deeper_rule_wins,
 	       "mkdir a; jail --ro . --rw a touch a/b; fails jail --rw . --ro a touch a/c\n"
 	       "is $(jail --ro 'a=>/data' ls /data) b") },

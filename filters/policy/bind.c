@@ -7,6 +7,7 @@
 #include "filters/base/rules.h"
 #include "filters/policy/bind.h"
 #include "filters/policy/caller.h"
+#include "filters/policy/screen.h"
 #include "filters/policy/walk.h"
 #include "monitor/fd.h"
 #include "monitor/memory.h"
@@ -179,6 +180,17 @@ static long add_wall(struct policy *policy, const struct jail *jail)
 	return min(result, 0);
 }
 
+/*
+ * A thread can guess the number of a descriptor that the filter holds. Most of those have been
+ * judged; a client's connection has not yet, and the entries in /proc that tell descent never are.
+ */
+static void hide_descriptors(const struct jail *jail)
+{
+	if (screen_turns_away(jail) ||
+	    ((jail->policy->flags & POLICY_PROCESSES) && !(jail->policy->stamp & STAMP_SCOPED)))
+		fd_hide_unowned();
+}
+
 /* A part that has been checked, and has its wall, holds its first process's id as its flags. */
 static long bind_part(struct part *part)
 {
@@ -192,11 +204,13 @@ static long bind_part(struct part *part)
 		error = add_wall(policy, jail);
 		part->flags = pid;
 	}
-	if (error)
+	if (error) {
 		heap_free(jail, sizeof(*jail));
-	else
-		WRITE_ONCE(process_jails, jail);
-	return error;
+		return error;
+	}
+	hide_descriptors(jail);
+	WRITE_ONCE(process_jails, jail);
+	return 0;
 }
 
 /* A copy of config_policy that can be written, with @extra more bytes. The old one stays. */

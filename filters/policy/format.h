@@ -67,8 +67,8 @@ enum {
 
 /*
  * Without RIGHT_LOOKUP a file seems not to exist (ENOENT). Any other missing right, and a deny
- * glob, give EACCES. Symbolic links are followed wherever they lie; only their targets count.
- * The directories and links on the way to a tree need RIGHT_LOOKUP in @own, for realpath().
+ * glob, give EACCES. A symbolic link is followed if it has RIGHT_LOOKUP, and then only its target
+ * counts. So the directories and links on the way to a tree need that right in @own.
  */
 #define RIGHT_LOOKUP 0x01 /* stat, readlink, chdir, O_PATH */
 #define RIGHT_READ 0x02 /* contents, listings and attributes */
@@ -76,6 +76,8 @@ enum {
 #define RIGHT_WRITE 0x08 /* contents */
 #define RIGHT_CHANGE 0x10 /* create, bind, remove, rename, link; mode, owner, times, attributes */
 #define RIGHT_CONNECT 0x20 /* to a Unix socket */
+#define RIGHT_IF_PUBLIC 0x40 /* no right: with privileges, RIGHT_READ holds for what all may read  \
+			      */
 #define RIGHTS_RO (RIGHT_LOOKUP | RIGHT_READ | RIGHT_EXECUTE)
 #define RIGHTS_RW (RIGHTS_RO | RIGHT_WRITE | RIGHT_CHANGE)
 #define RIGHTS_ALL (RIGHTS_RW | RIGHT_CONNECT)

@@ -1,5 +1,6 @@
 /* Sockets. An address is judged in its copy, and for the very socket that then gets it. */
 #include <fcntl.h>
+#include <linux/tcp.h>
 
 #include "filters/policy/caller.h"
 #include "filters/policy/network.h"
@@ -101,11 +102,33 @@ static long refuse_route(const struct query *query)
 			      "a change of routes or of the firewall");
 }
 
+/*
+ * A TCP socket loses the name that a connection gave it when that ends, which another thread can
+ * bring about during a listen(). The lock on its filter cannot be undone, so it serves as a mark.
+ */
+static long mark_connected(long fd)
+{
+	const int on = 1;
+
+	return sys(setsockopt, fd, SOL_SOCKET, SO_LOCK_FILTER, &on, sizeof(on));
+}
+
+/* A socket that was accepted or passed in has no mark until it is disconnected. */
+static bool was_connected(long fd)
+{
+	struct tcp_info info = { 0 };
+	socklen_t size = sizeof(info);
+
+	sys(getsockopt, fd, IPPROTO_TCP, TCP_INFO, &info, &size);
+	return info.tcpi_segs_in || info.tcpi_segs_out || socket_option(fd, SO_LOCK_FILTER);
+}
+
 static long use_ip(struct job *job)
 {
 	long type = socket_option((long)job->call.arg[0], SO_TYPE);
 	bool binds = job->call.nr == NR_bind;
 	struct endpoint end;
+	long error;
 
 	if (type < 0)
 		return type;
@@ -113,8 +136,11 @@ static long use_ip(struct job *job)
 		name_loopback(job->address);
 	if (!endpoint_take(job->address, job->size, &end))
 		return -EINVAL;
-	return peers_require(job, (binds ? USE_BIND_TCP : USE_CONNECT_TCP) + (type != SOCK_STREAM), &end) ?:
-		       socket_send_on(job);
+	error = peers_require(job, (binds ? USE_BIND_TCP : USE_CONNECT_TCP) + (type != SOCK_STREAM),
+			      &end);
+	if (!error && !binds && type == SOCK_STREAM)
+		error = mark_connected((long)job->call.arg[0]);
+	return error ?: socket_send_on(job);
 }
 
 static long use_address(struct job *job)
@@ -128,9 +154,10 @@ static long use_address(struct job *job)
 		return -EAFNOSUPPORT;
 	if (family == AF_UNIX && job->size > PATH_START)
 		return unix_use(job);
-	if (family == AF_UNIX || !(job->query->flags & POLICY_NETWORK) ||
-	    (family == AF_UNSPEC && job->call.nr == NR_connect))
+	if (family == AF_UNIX || !(job->query->flags & POLICY_NETWORK))
 		return socket_send_on(job);
+	if (family == AF_UNSPEC && job->call.nr == NR_connect)
+		return mark_connected((long)job->call.arg[0]) ?: socket_send_on(job);
 	if (family == AF_INET || family == AF_INET6)
 		return use_ip(job);
 	return job->size < sizeof(family) ? -EINVAL : -EAFNOSUPPORT;
@@ -197,7 +224,7 @@ static long run_message(struct job *job)
 	return result;
 }
 
-/* A socket that has no port gets one here. */
+/* A socket that has no port gets one here, and so may one whose name will not last. */
 static long listen_checked(struct job *job)
 {
 	long fd = (long)job->call.arg[0];
@@ -205,6 +232,8 @@ static long listen_checked(struct job *job)
 
 	if (socket_option(fd, SO_ACCEPTCONN) > 0 || !endpoint_of(fd, &end))
 		return caller_act(&job->call);
+	if (was_connected(fd))
+		end = (struct endpoint){ 0 };
 	return peers_require(job, USE_BIND_TCP, &end) ?: caller_act(&job->call);
 }
 

@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "filters/policy/place.h"
+#include "monitor/config.h"
 
 size_t local_path(char path[LOCAL_PATH_SIZE], int fd)
 {
@@ -53,7 +54,7 @@ static bool learns(const struct query *query, int level)
 static void start(struct place *place)
 {
 	place->rights = place->granted = RIGHTS_ALL;
-	place->denied = 0;
+	place->denied = place->if_public = 0;
 	place->mapping = (struct mapping){ 0 };
 }
 
@@ -70,6 +71,7 @@ long place_judge(const struct query *query, struct place *place)
 		if (error)
 			return error;
 		place->granted &= match.rights;
+		place->if_public |= match.rights & RIGHT_IF_PUBLIC;
 		if (!learns(query, level) || mapping.text) {
 			place->rights &= match.rights;
 			place->denied |= match.denied;
@@ -80,6 +82,35 @@ long place_judge(const struct query *query, struct place *place)
 		all->leads_to_map |= mapping.leads_to_map;
 	}
 	return 0;
+}
+
+/* A missing file needs no right, and a link only makes the kernel fail. */
+static bool is_public(const char *host)
+{
+	char path[PATH_MAX], *slash;
+	struct stat file;
+
+	if (sys(lstat, path_copy(path, host), &file))
+		return true;
+	if (!(file.st_mode & S_IROTH))
+		return false;
+	while ((slash = strrchr(path, '/')) != path) {
+		*slash = '\0';
+		if (sys(lstat, path, &file) || !(file.st_mode & S_IXOTH))
+			return false;
+	}
+	return true;
+}
+
+void place_check_public(const struct query *query, struct place *place)
+{
+	place->if_public = false;
+	if (!config.privileged || is_public(place->host))
+		return;
+	place->granted &= ~(RIGHT_READ | RIGHT_EXECUTE);
+	for (int level = 0; level < query->count; level++)
+		if (!learns(query, level))
+			place->rights &= ~(RIGHT_READ | RIGHT_EXECUTE);
 }
 
 bool place_show(const struct query *query, char *path)
@@ -142,6 +173,8 @@ long place_judge_descriptor(const struct query *query, struct place *place, int 
 			query->flags & POLICY_PATHS ? RIGHT_CHANGE : RIGHTS_RW;
 	else if (!place_show(query, place->shown) || judge_last_name(query, place))
 		place->rights = place->granted = 0;
+	if (place->if_public)
+		place_check_public(query, place);
 	place->rights |= rights;
 	place->granted |= rights;
 	place->mapping = (struct mapping){ 0 };
@@ -164,6 +197,8 @@ long place_report(const struct query *query, const struct place *place, u8 right
 		if (pass(query, level, path, &mapping, &match))
 			return 0;
 		report.subject = match.denied ? SUBJECT_GLOB : SUBJECT_PATH;
+		if (match.rights & RIGHT_IF_PUBLIC)
+			match.rights &= ~(RIGHT_READ | RIGHT_EXECUTE);
 		if (rights & ~match.rights & ~place->granted)
 			report.flags |= REPORT_DENIED;
 		own = path_in_own_proc(query->call, path);

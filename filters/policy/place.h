@@ -12,6 +12,7 @@
 struct place {
 	u8 rights; /* what the caller may do */
 	u8 granted; /* the same, but for jails that learn */
+	bool if_public; /* some jail has RIGHT_IF_PUBLIC, and place_check_public() is yet to come */
 	u8 denied; /* as in struct match */
 	struct mapping mapping;
 	char shown[PATH_MAX];
@@ -23,6 +24,9 @@ long place_judge(const struct query *query, struct place *place);
 
 /* The same for the file behind local descriptor @fd, with what that is open for. */
 long place_judge_descriptor(const struct query *query, struct place *place, int fd);
+
+/* Takes the right to read away if it rests on privileges alone. */
+void place_check_public(const struct query *query, struct place *place);
 
 /* Tells each jail that wants to know. @flags and the result are those of a report. */
 long place_report(const struct query *query, const struct place *place, u8 rights, u8 flags);

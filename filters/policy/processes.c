@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <linux/sched.h>
 #include <linux/sockios.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/sem.h>
@@ -15,6 +16,12 @@
 #define TEXT_SIZE 1024
 #define IOPRIO_OF_PROCESS 1
 #define SET_SOCKET_OWNER 0x8901
+
+/* Of Linux 6.9. */
+#define PIDFD_OF_THREAD O_EXCL
+#define SIGNAL_TO_THREAD 1
+#define SIGNAL_TO_PROCESS 2
+#define SIGNAL_TO_GROUP 4
 
 void processes_watch(struct jail *jail)
 {
@@ -102,6 +109,11 @@ static bool is_scoped(const struct query *query)
 	return innermost(query)->policy->stamp & STAMP_SCOPED;
 }
 
+static bool is_supervised(const struct query *query)
+{
+	return innermost(query)->policy->stamp & STAMP_SUPERVISED;
+}
+
 static bool exists(int id)
 {
 	return sys(kill, id, 0) != -ESRCH;
@@ -127,12 +139,17 @@ static long refuse_outside(const struct query *query)
 			      "reaching a process outside the jail");
 }
 
-/* An id that is free now could be an outsider's when the call is made. */
-static long run_on(const struct query *query, int id)
+static bool is_own(const struct query *query, int id)
 {
 	struct caller caller = caller_identify(query->call);
 
-	if (id <= 0 || id == caller.pid || id == caller.tid)
+	return id == caller.pid || id == caller.tid;
+}
+
+/* An id that is free now could be an outsider's when the call is made. */
+static long run_on(const struct query *query, int id)
+{
+	if (id <= 0 || is_own(query, id))
 		return caller_continue(query->call);
 	if (!exists(id))
 		return -ESRCH;
@@ -184,6 +201,81 @@ static long run_on_owner(const struct query *query, int id)
 	return id >= 0 ? run_on(query, id) : run_on_group(query, (int)-(long)id);
 }
 
+static bool names_two_ids(long nr)
+{
+	return nr == NR_tgkill || nr == NR_rt_tgsigqueueinfo;
+}
+
+static long send_by_pidfd(const struct call *given, long fd, int scope)
+{
+	int i = 1 + names_two_ids(given->nr);
+	struct call call = { .domain = given->domain,
+			     .nr = NR_pidfd_send_signal,
+			     .arg = { fd, given->arg[i], 0, scope } };
+	siginfo_t *info = (siginfo_t *)given->arg[i + 1];
+
+	if (given->nr != NR_rt_sigqueueinfo && given->nr != NR_rt_tgsigqueueinfo)
+		return caller_act(&call);
+	/* Only the kernel reports faults. */
+	if (info->si_code > 0)
+		return -EPERM;
+	info->si_signo = (int)given->arg[i];
+	call.arg[2] = (unsigned long)info;
+	call.copied = BIT(2);
+	return caller_act(&call);
+}
+
+/*
+ * The call is judged and made with no signal, while a pidfd is held. Then the signal goes by that,
+ * which cannot come to mean an outsider. A group whose leader is gone has none.
+ */
+static long send_judged(const struct query *query, int id, int scope)
+{
+	struct call *call = query->call, trial = *call;
+	struct query tried = query_make(&trial, query->jails, query->count);
+	int i = 1 + names_two_ids(call->nr);
+	long fd = fd_hold(sys(pidfd_open, id, PIDFD_OF_THREAD)), result;
+
+	if (fd == -ESRCH || fd == -ENOENT || fd == -EINVAL)
+		return scope == SIGNAL_TO_GROUP ? run_on_members(query, id) : -ESRCH;
+	if (fd < 0)
+		return fd;
+	trial.arg[i] = 0;
+	result = scope == SIGNAL_TO_GROUP ? run_on_members(&tried, id) : run_on(&tried, id);
+	result = result ?: send_by_pidfd(call, fd, scope);
+	fd_release((int)fd);
+	return result;
+}
+
+/* Landlock judges the process that gets the signal, so only a refusal needs a second look. */
+static long send_scoped(const struct query *query, int id)
+{
+	long result = caller_continue(query->call);
+
+	return result == -EPERM && id > 0 && !caller_reaches(query->call, id) ?
+		       refuse_outside(query) :
+		       result;
+}
+
+static long run_signal(const struct query *query)
+{
+	struct call *call = query->call;
+	int id = (int)call->arg[0], i = 1 + names_two_ids(call->nr);
+	bool queues = call->nr == NR_rt_sigqueueinfo || call->nr == NR_rt_tgsigqueueinfo;
+	bool to_process = call->nr == NR_kill || call->nr == NR_rt_sigqueueinfo;
+	long error;
+
+	if (is_scoped(query))
+		return is_supervised(query) ? run_on(query, id) : send_scoped(query, id);
+	if (is_own(query, id) || (int)call->arg[i - 1] <= 0)
+		return caller_continue(call);
+	error = queues ? args_stabilize(call, i + 1, sizeof(siginfo_t)) : 0;
+	if (error || (queues && !call->arg[i + 1]))
+		return error ?: -EFAULT;
+	return send_judged(query, (int)call->arg[i - 1],
+			   to_process ? SIGNAL_TO_PROCESS : SIGNAL_TO_THREAD);
+}
+
 /* The call names the group that was judged, as another thread may leave that. */
 static long run_kill(const struct query *query)
 {
@@ -192,10 +284,11 @@ static long run_kill(const struct query *query)
 	int id = (int)call.arg[0];
 
 	if (is_scoped(query) || id > 0)
-		return run_on_owner(query, id);
+		return run_signal(query);
 	id = id ?: (int)-sys(getpgid, caller_identify(&call).pid);
 	call.arg[0] = id;
-	return id < -1 ? run_on_owner(&named, id) : refuse_outside(query);
+	return id < -1 ? send_judged(&named, (int)-(long)id, SIGNAL_TO_GROUP) :
+			 refuse_outside(query);
 }
 
 /* This would make the terminal's foreground group the descriptor's owner. */
@@ -206,7 +299,7 @@ static long run_async(const struct query *query)
 	long result;
 	int local;
 
-	if (is_scoped(query) && !(innermost(query)->policy->stamp & STAMP_SUPERVISED))
+	if (is_scoped(query) && !is_supervised(query))
 		return caller_continue(call);
 	if ((int)call->arg[0] < 0 || caller_borrow(call, (int)call->arg[0], &local))
 		return -EBADF;
@@ -358,6 +451,11 @@ long processes_run(const struct query *query)
 		return first == IOPRIO_OF_PROCESS ? run_on(query, second) : refuse_outside(query);
 	case NR_kill:
 		return run_kill(query);
+	case NR_tkill:
+	case NR_tgkill:
+	case NR_rt_sigqueueinfo:
+	case NR_rt_tgsigqueueinfo:
+		return run_signal(query);
 	case NR_pidfd_send_signal:
 		return run_on_pidfd(query);
 	case NR_setpgid:

@@ -57,6 +57,13 @@ static bool screens(const struct jail *jail)
 	return true;
 }
 
+bool screen_turns_away(const struct jail *jail)
+{
+	u32 count = jail->policy->addresses.count;
+
+	return count && jail->addresses[count - 1].use == USE_ACCEPT && screens(jail);
+}
+
 bool screen_is_needed(const struct query *query)
 {
 	for (int level = 0; level < query->count; level++)

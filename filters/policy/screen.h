@@ -7,6 +7,9 @@
 /* Whether any jail serves only some clients. */
 bool screen_is_needed(const struct query *query);
 
+/* Whether the jail has rules on accepting that leave anybody out. */
+bool screen_turns_away(const struct jail *jail);
+
 /* Lets only listed clients and servers reach local UDP socket @fd, for good. 0 or an errno. */
 long screen_attach(const struct query *query, int fd);
 

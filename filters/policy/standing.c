@@ -102,7 +102,8 @@ bool standing_judge(const struct standing *standing, const struct query *query, 
 	join(place->shown, shown, standing->shown_length, name, length);
 	join(place->host, shown + standing->shown_length, standing->host_length, name, length);
 	match_entry(query->jails[0], &standing->match, name, length, &match);
-	place->rights = place->granted = match.rights;
+	place->rights = place->granted = match.rights & RIGHTS_ALL;
+	place->if_public = match.rights & RIGHT_IF_PUBLIC;
 	place->denied = match.denied;
 	place->mapping = (struct mapping){ .moved = standing->mapping.moved };
 	return true;

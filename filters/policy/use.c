@@ -163,11 +163,23 @@ static long act_on(const struct job *job, long fd)
 	return result;
 }
 
+static bool reads_attributes(const struct job *job)
+{
+	return job->row->rights == RIGHT_READ && job->call->nr != NR_inotify_add_watch;
+}
+
 long act_on_file(struct walk *walk, void *data)
 {
 	const struct job *job = data;
+	long fd;
 
-	return act_on(job, open_visible(walk, job->row->rights));
+	if (!reads_attributes(job) ||
+	    (walk->place.granted & (RIGHT_LOOKUP | RIGHT_READ)) != RIGHT_LOOKUP)
+		return act_on(job, open_visible(walk, job->row->rights));
+	/* ls -l asks for those of all that it can see, and complains of any other error. */
+	fd = open_visible(walk, RIGHT_LOOKUP);
+	let_go(fd);
+	return fd < 0 ? fd : -EOPNOTSUPP;
 }
 
 long act_access(struct walk *walk, void *data)
@@ -178,6 +190,8 @@ long act_access(struct walk *walk, void *data)
 	long fd = open_visible(walk, rights ?: RIGHT_LOOKUP), error = 0;
 	struct stat file;
 
+	if ((mode & X_OK) && walk->place.if_public)
+		place_check_public(walk->query, &walk->place);
 	if (fd >= 0 && (mode & X_OK) && !(walk->place.granted & RIGHT_EXECUTE) &&
 	    (sys(fstat, fd, &file) || !S_ISDIR(file.st_mode)))
 		error = walk_require(walk, RIGHT_READ | RIGHT_EXECUTE, false);

@@ -131,14 +131,18 @@ static bool is_in_proc(const struct walk *walk)
 	return starts_with(walk->place.host, "/proc/");
 }
 
-/* Following these would tell which files another process has open. */
-static bool is_hidden_process(const struct walk *walk)
+/*
+ * Following a link would tell that it is there, and where it leads. Those of procfs are no secret,
+ * unless they are another process's.
+ */
+static bool is_hidden(const struct walk *walk)
 {
 	const char *name = walk->place.host + strlen("/proc/");
 
-	return is_in_proc(walk) && *name >= '0' && *name <= '9' &&
-	       !(walk->place.rights & RIGHT_LOOKUP) &&
-	       !path_in_own_proc(walk->query->call, walk->place.host);
+	if (walk->place.rights & RIGHT_LOOKUP)
+		return false;
+	return !is_in_proc(walk) || (*name >= '0' && *name <= '9' &&
+				     !path_in_own_proc(walk->query->call, walk->place.host));
 }
 
 /* The links of procfs hold host paths. @fd, if not negative, is the link itself. */
@@ -194,7 +198,7 @@ static long follow(struct walk *walk, const char **rest, char room[2 * PATH_MAX]
 	char text[PATH_MAX];
 	int fd;
 
-	if (length || walk->place.denied || walk->place.mapping.text || is_hidden_process(walk))
+	if (length || walk->place.denied || walk->place.mapping.text || is_hidden(walk))
 		return length;
 	fd = descriptor_at(walk);
 	if (fd >= 0 && (walk->resolve & ~RESOLVE_CACHED))
@@ -206,6 +210,8 @@ static long follow(struct walk *walk, const char **rest, char room[2 * PATH_MAX]
 	length = walk_read_link(walk, -1, text);
 	if (length <= 0)
 		return fd >= 0 ? -ENOENT : 0;
+	if (!(walk->place.granted & RIGHT_LOOKUP) && !is_in_proc(walk))
+		place_report(walk->query, &walk->place, RIGHT_LOOKUP, 0);
 	if (++walk->links > LINKS_MAX || (walk->resolve & RESOLVE_NO_SYMLINKS))
 		return -ELOOP;
 	if (length + tail > 2UL * PATH_MAX)
@@ -437,6 +443,8 @@ long walk_require(struct walk *walk, u8 rights, bool creates)
 	struct stat file;
 	long error;
 
+	if (place->if_public && (rights & RIGHT_READ))
+		place_check_public(walk->query, place);
 	if (likely(!(rights & ~place->granted) && !(walk->query->flags & POLICY_LOG)))
 		return 0;
 	if (!walk->careful)

@@ -39,13 +39,13 @@ static bool needs_rule(const struct syscall_desc *desc, const struct domain *dom
 {
 	if (desc->rule != RULE_CHECK || !config.guard_calls)
 		return desc->rule == RULE_EMULATE;
-	return !(desc->flags & SYSCALL_OWNERS) || !domain_owns_all(domain);
+	return !(desc->flags & SYSCALL_OWNERS) || fd_is_checked_for(domain);
 }
 
 bool syscall_is_fast(long nr, const struct domain *domain)
 {
 	const struct syscall_desc *desc = syscall_find(nr);
-	bool check_owners = config.guard_calls && !domain_owns_all(domain);
+	bool check_owners = config.guard_calls && fd_is_checked_for(domain);
 
 	if (desc->rule == RULE_UNKNOWN || needs_rule(desc, domain) || exe_watches(nr) ||
 	    guest_watches(domain, nr))
@@ -268,7 +268,7 @@ static long run_base(struct call *call)
 	if (why)
 		return deny(call, EPERM, why);
 
-	if ((desc->flags & SYSCALL_NAMES_OWNED) && !domain_owns_all(call->domain))
+	if ((desc->flags & SYSCALL_NAMES_OWNED) && fd_is_checked_for(call->domain))
 		result = run_as_owner(call, desc);
 	else
 		result = run_rule(call, desc);

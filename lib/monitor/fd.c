@@ -39,7 +39,7 @@ struct fd_table {
 /* Keeps a domain from gaining a number between fork()'s copies of descriptors and of memory. */
 static DEFINE_LOCK(owner_lock, 7);
 
-static bool guards_unowned;
+static bool guards_unowned, hides_unowned;
 
 void fd_guard_unowned(void)
 {
@@ -49,6 +49,16 @@ void fd_guard_unowned(void)
 bool fd_guards_unowned(void)
 {
 	return READ_ONCE(guards_unowned);
+}
+
+void fd_hide_unowned(void)
+{
+	WRITE_ONCE(hides_unowned, true);
+}
+
+bool fd_is_checked_for(const struct domain *domain)
+{
+	return READ_ONCE(hides_unowned) || !domain_owns_all(domain);
 }
 
 static int chunk_of(unsigned int fd)
@@ -136,6 +146,8 @@ static bool owns(const struct domain *domain, union slot value)
 /* A plugin governs the root. Any other guest is a library, and has no standard descriptors. */
 static bool may_use(const struct domain *domain, union slot value)
 {
+	if (domain && !value.owner && READ_ONCE(hides_unowned))
+		return false;
 	return !domain || owns(domain, value) ||
 	       (value.standard && (!domain->guest || domain_governs(domain, root_domain)));
 }

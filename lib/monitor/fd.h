@@ -56,6 +56,15 @@ long fd_hold(long fd);
 void fd_guard_unowned(void);
 bool fd_guards_unowned(void);
 
+/*
+ * From now on no domain can use such a number either. That takes each call with a descriptor off
+ * the fast path, so domain_refresh() must follow.
+ */
+void fd_hide_unowned(void);
+
+/* Whether @domain's calls need fd_use() for the descriptors that they name. */
+bool fd_is_checked_for(const struct domain *domain);
+
 /* Unpins and closes what fd_hold() returned. */
 void fd_release(int fd);
 

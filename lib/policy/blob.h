@@ -12,6 +12,7 @@ struct node {
 	u16 mode; /* once it is known to exist and to be no link */
 	u8 granted; /* by the user: replaces what the user granted above */
 	u8 added; /* to whatever is granted */
+	bool public; /* GRANT_PUBLIC */
 	bool has_grant, closed, protected;
 	bool wanted; /* at its own path, so no map may hide it */
 };

@@ -48,6 +48,9 @@ static void grant(struct node *node, const struct spec_path *rule)
 		if (!rule->built_in || !rule->optional || !node->mode || (node->mode & S_IROTH))
 			give(node, rule, RIGHTS_RO);
 		break;
+	case GRANT_PUBLIC:
+		node->public |= !node->mode || (node->mode & S_IROTH);
+		break;
 	case GRANT_WRITE:
 		give(node, rule, RIGHTS_RW);
 		break;
@@ -228,25 +231,35 @@ static void add_glob(struct blob *blob, const char *glob)
 		     "");
 }
 
+static u8 rights_of(const struct node *node)
+{
+	u8 rights = node->granted | node->added;
+
+	return node->public && !(rights & RIGHT_READ) ? rights | RIGHTS_RO | RIGHT_IF_PUBLIC :
+							rights;
+}
+
 /* A parent comes before its children, so one pass hands everything down. */
 static void settle(struct blob *blob)
 {
 	for (u32 i = 0; i < blob->nodes.count; i++) {
 		struct node *node = blob_node(blob, i);
 		const struct node *parent = blob_node(blob, node->out.parent);
-		u8 above = parent == node ? 0 : parent->granted | parent->added;
+		u8 above = parent == node ? 0 : rights_of(parent);
 
 		if (!node->has_grant)
 			node->granted = parent->granted;
-		if (!node->closed)
+		if (!node->closed) {
 			node->added |= parent->added;
+			node->public |= parent->public;
+		}
 		if (node->protected) {
 			node->granted &= RIGHTS_RO;
 			node->added &= RIGHTS_RO;
 		}
-		if ((node->granted | node->added) != above) {
+		if (rights_of(node) != above) {
 			node->out.flags |= NODE_TREE;
-			node->out.rights = node->granted | node->added;
+			node->out.rights = rights_of(node);
 		}
 	}
 }

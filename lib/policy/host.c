@@ -83,13 +83,26 @@ static void add_terminal(struct spec *spec, int fd)
 			true;
 }
 
+/* A shell knows the working directory by the links that led to it. */
+static void add_ways(struct spec *spec)
+{
+	const char *known = getenv("PWD");
+	char real[PATH_MAX];
+
+	spec_add_path(spec, GRANT_WAY, spec->directory)->optional = true;
+	if (known && *known == '/' && strcmp(known, spec->directory) != 0 &&
+	    realpath(known, real) && !strcmp(real, spec->directory))
+		spec_add_path(spec, GRANT_WAY, spec_copy(spec, known, strlen(known)))->optional =
+			true;
+}
+
 void jail_add_defaults(struct spec *spec, struct scratch *scratch)
 {
 	spec->place = (struct place){ 0 };
 	if (spec->any_path)
 		return;
 	if (spec->directory && !spec->own_root)
-		spec_add_path(spec, GRANT_WAY, spec->directory)->optional = true;
+		add_ways(spec);
 	if (spec->bare)
 		return;
 	preset_apply(spec, "system");

@@ -28,6 +28,12 @@ void jail_add_storage(struct spec *spec, struct occasion *occasion, struct scrat
 const char *scratch_name(struct spec *spec, struct scratch *scratch, const char *name);
 void scratch_remove(const struct scratch *scratch);
 
+/* Lets scratch_sweep() remove the directory once the descriptor that this returns is closed. */
+int scratch_hold(const struct scratch *scratch);
+
+/* Removes what this user's runs left beside @own when they were killed. */
+void scratch_sweep(const struct scratch *own);
+
 /* Takes out of @environment what is not safe. Returns the NAME=value entries to add to it. */
 char **jail_cut_environment(struct spec *spec, char **environment);
 

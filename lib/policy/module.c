@@ -46,6 +46,8 @@ static void remove_after_exit(struct spec *spec, const struct scratch *scratch)
 		setsid();
 		dup2(process, 0);
 		close_range(1, ~0U, 0);
+		scratch_hold(scratch);
+		scratch_sweep(scratch);
 		TEMP_FAILURE_RETRY(poll(&(struct pollfd){ .events = POLLIN }, 1, -1));
 		scratch_remove(scratch);
 		_exit(0);

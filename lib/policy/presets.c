@@ -20,7 +20,8 @@ static const char kernel[] =
 
 static const char devices[] =
 	"/dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty /dev/ptmx";
-static const char links[] = "/dev/fd /dev/stdin /dev/stdout /dev/stderr /proc/thread-self";
+static const char links[] =
+	"/dev/fd /dev/stdin /dev/stdout /dev/stderr /proc/thread-self /etc/mtab";
 static const char secrets[] = "/usr/etc /usr/local/etc /usr/local/var";
 
 static void add_all(struct spec *spec, enum grant grant, const char *words)
@@ -39,8 +40,8 @@ static void add_system(struct spec *spec)
 	if (spec->system)
 		return;
 	spec->system = true;
-	add_all(spec, GRANT_READ, programs);
-	add_all(spec, GRANT_READ, settings);
+	add_all(spec, GRANT_PUBLIC, programs);
+	add_all(spec, GRANT_PUBLIC, settings);
 	add_all(spec, GRANT_READ, kernel);
 	add_all(spec, GRANT_DEVICE, devices);
 	add_all(spec, GRANT_WAY, links);

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,6 +11,8 @@
 
 #define PARENT_MAX 64 /* leaves room in a socket's address */
 #define DEPTH_MAX 16
+#define PREFIX "jenny-"
+#define MARK "held-by-jenny"
 
 static void make(struct spec *spec, struct scratch *scratch)
 {
@@ -18,7 +21,7 @@ static void make(struct spec *spec, struct scratch *scratch)
 
 	if (!parent || !realpath(parent, real) || strlen(real) > PARENT_MAX)
 		parent = realpath("/tmp", real);
-	snprintf(scratch->path, sizeof(scratch->path), "%.*s/jenny-XXXXXX", PARENT_MAX,
+	snprintf(scratch->path, sizeof(scratch->path), "%.*s/" PREFIX "XXXXXX", PARENT_MAX,
 		 parent ? real : "/tmp");
 	if (getrandom(&scratch->secret, sizeof(scratch->secret), 0) < 0 ||
 	    !mkdtemp(scratch->path)) {
@@ -96,4 +99,48 @@ void scratch_remove(const struct scratch *scratch)
 		empty(&removal, openat(removal.top, ".", O_DIRECTORY | O_CLOEXEC), 0);
 	} while (rmdir(scratch->path) && removal.changes > before);
 	close(removal.top);
+}
+
+/* The mark comes after the lock, so a marked directory that has no lock has lost its run. */
+int scratch_hold(const struct scratch *scratch)
+{
+	int fd = open(scratch->path, O_DIRECTORY | O_CLOEXEC);
+
+	if (fd >= 0 && !flock(fd, LOCK_EX))
+		mknodat(fd, MARK, S_IFREG | 0600, 0);
+	return fd;
+}
+
+static void remove_if_left(const struct scratch *other)
+{
+	int fd = open(other->path, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	struct stat file;
+
+	if (fd < 0)
+		return;
+	if (!fstat(fd, &file) && file.st_uid == geteuid() &&
+	    !(file.st_mode & (S_IWGRP | S_IWOTH)) && !faccessat(fd, MARK, F_OK, 0) &&
+	    !flock(fd, LOCK_EX | LOCK_NB))
+		scratch_remove(other);
+	close(fd);
+}
+
+void scratch_sweep(const struct scratch *own)
+{
+	struct scratch other = *own;
+	char *name = strrchr(other.path, '/') + 1;
+	size_t length = strlen(name);
+	DIR *directory;
+
+	*name = '\0';
+	directory = opendir(other.path);
+	if (!directory)
+		return;
+	for (const struct dirent *entry; (entry = readdir(directory));) {
+		if (!starts_with(entry->d_name, PREFIX) || strlen(entry->d_name) != length)
+			continue;
+		strcpy(name, entry->d_name);
+		remove_if_left(&other);
+	}
+	closedir(directory);
 }

@@ -42,6 +42,7 @@ enum grant {
 	GRANT_WAY, /* only its attributes; of a link itself, if it is built in */
 	GRANT_SEE, /* its attributes, and a directory's names */
 	GRANT_READ,
+	GRANT_PUBLIC, /* the same, but only of files that every user may read */
 	GRANT_WRITE,
 	GRANT_DEVICE, /* reading and writing, but no change */
 	GRANT_CONNECT,
