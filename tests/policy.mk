@@ -13,3 +13,11 @@ $(addprefix $(BUILD)/tests/fixtures/,job.py serve.py): $(BUILD)/%: %
 $(BUILD)/tests/fixtures/policies: $(wildcard examples/policies/*.ini)
 	install -D -m 644 -t $@ $^
 	@touch $@
+
+# A million tries in each race, where `make test` has 10,000. CASES picks some.
+.PHONY: test-races
+test-races:
+	@$(PACKAGES) build test vm
+	@$(MAKE) $(PARALLEL) all $(BUILD)/tests/test_jail_races
+	@scripts/vm --if-needed --timeout 86400 env JENNY_TEST_LONG=1 \
+		$(BUILD)/tests/test_jail_races $(CASES)

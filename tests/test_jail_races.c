@@ -3,14 +3,13 @@
 #include "jailed.h"
 
 /* Afterwards the script checks that nothing under keep has changed. */
-#define RACE(function, options)                                                                            \
-	FILTERED(                                                                                          \
-		function,                                                                                  \
-		"mkdir -p rw/{open,keep,.ssh} out; for d in rw/keep rw/.ssh out; do echo s >$d/f; done\n"  \
-		"printf 'p\\n\\n' >rw/open/f; look() { ls -lR --full-time keep .ssh ../out; }; cd rw\n"    \
-		"printf '[open]\\ndefault: allow\\npath skip: dir_starts_with(\"./keep\")\\n' >../p.ini\n" \
-		"look >../before; inside --rw . --deny .ssh " options                                      \
-		"; look | diff ../before - >&2")
+#define TREES                                                                                      \
+	"mkdir -p rw/{open,keep,.ssh} out; for d in rw/keep rw/.ssh out; do echo s >$d/f; done\n"  \
+	"printf 'p\\n\\n' >rw/open/f; look() { ls -lR --full-time keep .ssh ../out; }; cd rw\n"    \
+	"printf '[open]\\ndefault: allow\\npath skip: dir_starts_with(\"./keep\")\\n' >../p.ini\n" \
+	"look >../before; inside --rw . --deny .ssh "
+#define UNCHANGED "; look | diff ../before - >&2"
+#define RACE(function, options) FILTERED(function, TREES options UNCHANGED)
 
 static atomic_bool done;
 static char shared_path[16];
@@ -64,6 +63,19 @@ static void *swap_directory(void *unused)
 {
 	while (!done)
 		CHECK(!chdir("../keep") && !chdir("../open"));
+	return unused;
+}
+
+/* More directories than the filter remembers, so that it keeps forgetting the other thread's. */
+static void *name_directories(void *unused)
+{
+	for (unsigned int i = 0; !done; i++) {
+		char path[16];
+
+		CHECK(snprintf(path, sizeof(path), "%u/f", i % 32) > 0);
+		CHECK_EQ(first_byte(path), -ENOENT);
+		CHECK_EQ(first_byte("open/f"), 'p');
+	}
 	return unused;
 }
 
@@ -151,6 +163,11 @@ static void links_against_a_rule_on_open(void)
 	race_links("keep", try_opening);
 }
 
+static void links_against_a_map(void)
+{
+	race_links("/shown", try_changing);
+}
+
 static bool try_creating(int turn)
 {
 	return change_at(AT_FDCWD, "new", turn | 3);
@@ -180,14 +197,30 @@ static void working_directory_against_read_only(void)
 	race(swap_directory, try_changing);
 }
 
+static bool try_both(int turn)
+{
+	bool is_denied = turn % 2;
+
+	CHECK_EQ(first_byte(is_denied ? ".ssh/f" : "open/f"), is_denied ? -EACCES : 'p');
+	return !is_denied;
+}
+
+static void remembered_directories_against_a_glob(void)
+{
+	race(name_directories, try_both);
+}
+
 static const struct test_case cases[] = {
 	{ RACE(links_against_a_tree, "") },
 	{ RACE(links_against_a_glob, "") },
 	{ RACE(links_against_read_only, "--ro keep") },
 	{ RACE(links_against_a_rule_on_open, "--policy ../p.ini") },
+	{ RACE(links_against_a_map, "--ro 'keep => /shown'") },
+	{ RACE(remembered_directories_against_a_glob, "") },
 	{ RACE(a_new_link_against_read_only, "--ro keep") },
 	{ RACE(text_against_a_glob, "") },
-	{ RACE(descriptors_against_read_only, "--ro keep") },
+	/* With Landlock, threads can use the filter's descriptors. It does not know this rule. */
+	JAILED(descriptors_against_read_only, TREES "--ro keep" UNCHANGED),
 	{ RACE(working_directory_against_read_only, "--ro keep") },
 };
 

@@ -266,15 +266,14 @@ static long take_parts(struct walk *walk, const char *end)
 /* A first try looks at no file, so all but its last part need only be worked out once. */
 static bool judge_in_directory(struct walk *walk)
 {
-	const char *name = walk->path, *end = name;
+	const char *end = walk->path + strlen(walk->path), *name = end;
 	struct spelling spelling = { walk->base_host, walk->path, walk->base_length, 0,
 				     walk->directory == AT_FDCWD };
 	struct standing *standing;
 	bool judged;
 
-	for (; *end; end++)
-		if (*end == '/')
-			name = end + 1;
+	while (name > walk->path && name[-1] != '/')
+		name--;
 	if (end == name || end - name > NAME_MAX || count_dots(name, end - name))
 		return false;
 	spelling.way_length = name - walk->path;
