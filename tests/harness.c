@@ -26,6 +26,7 @@
 #define DEFAULT_SECONDS 20
 #define VM_SLOWDOWN 15
 #define TRACER_SLOWDOWN 4
+#define LONG_SLOWDOWN 10
 
 /* One way of running a case. */
 struct run {
@@ -210,7 +211,8 @@ static _Noreturn void start_case(const struct run *run, int log)
 static bool ends_in_time(pid_t child, const struct test_case *test)
 {
 	int seconds = (test->seconds ?: DEFAULT_SECONDS) * (in_vm() ? VM_SLOWDOWN : 1) *
-		      (env_is("MECHANISM", "seccomp-ptrace") ? TRACER_SLOWDOWN : 1);
+		      (env_is("MECHANISM", "seccomp-ptrace") ? TRACER_SLOWDOWN : 1) *
+		      (getenv("JENNY_TEST_LONG") ? LONG_SLOWDOWN : 1);
 	struct pollfd end = { .fd = pidfd_open(child, 0), .events = POLLIN };
 	bool ended;
 

@@ -14,10 +14,13 @@ $(BUILD)/tests/fixtures/policies: $(wildcard examples/policies/*.ini)
 	install -D -m 644 -t $@ $^
 	@touch $@
 
-# A million tries in each race, where `make test` has 10,000. CASES picks some.
-.PHONY: test-races
-test-races:
-	@$(PACKAGES) build test vm
-	@$(MAKE) $(PARALLEL) all $(BUILD)/tests/test_jail_races
-	@scripts/vm --if-needed --timeout 86400 env JENNY_TEST_LONG=1 \
-		$(BUILD)/tests/test_jail_races $(CASES)
+# The jail's long cases: pip, and a million tries in each race where `make test` has 10,000.
+JAIL_LONG := $(BUILD)/tests/test_policy_users $(BUILD)/tests/test_jail_races
+
+.PHONY: test-jail
+test-jail:
+	@$(PACKAGES) build test workloads vm
+	@$(MAKE) $(PARALLEL) all $(JAIL_LONG)
+	@for program in $(JAIL_LONG); do \
+		scripts/vm --if-needed --timeout 86400 env JENNY_TEST_LONG=1 $$program || exit; \
+	done

@@ -15,7 +15,7 @@ static bool take(struct reading *reading, const char *token)
 static void expect(struct reading *reading, const char *token)
 {
 	if (!take(reading, token))
-		spec_fail(reading->spec, "%s must come before '%.*s'", token, 40, reading->at);
+		text_fail_before(reading->spec, token, reading->at);
 }
 
 static struct test *test_new(struct spec *spec, int op, struct value a, struct value b)
@@ -112,8 +112,7 @@ static struct value argument(struct reading *reading, const char *name)
 		argument_find(reading->nr, text_fold(reading->spec, name), reading->choice, &value);
 
 	if (!*name)
-		spec_fail(reading->spec, "an argument or a number must come before '%.*s'", 40,
-			  reading->at);
+		text_fail_before(reading->spec, "an argument or a number", reading->at);
 	if (!count && !reading->missing)
 		reading->missing = name;
 	reading->choices = max(reading->choices, count);
@@ -297,10 +296,8 @@ static const struct test *read_comparison(struct reading *reading)
 		return read_masked(reading, a);
 	test = read_predicate(reading, &a);
 	if (!test)
-		spec_fail(
-			reading->spec,
-			"a comparison, or a test such as dir_starts_with(), must come before '%.*s'",
-			40, reading->at);
+		text_fail_before(reading->spec,
+				 "a comparison, or a test such as dir_starts_with(),", reading->at);
 	return test;
 }
 

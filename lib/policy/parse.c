@@ -43,7 +43,7 @@ static void set_each(struct spec *spec, const struct setting *setting, const cha
 		setting_apply(spec, setting, value, shown_at);
 		at += strspn(at, " \t");
 		if (*at && *at != '\n' && *at != ',')
-			spec_fail(spec, "a comma must come before '%.*s'", 40, at);
+			text_fail_before(spec, "a comma", at);
 		text_take(spec, &at, ",");
 		text_skip_space(spec, &at);
 	} while (*at);

@@ -3,6 +3,8 @@
 
 #include "policy/text.h"
 
+#define QUOTED_MAX 40
+
 static bool in_word(char c)
 {
 	return (isascii(c) && isalnum(c)) || c == '_';
@@ -51,13 +53,25 @@ static char unescape(struct spec *spec, const char **at)
 	return (char)strtoul((char[]){ from[1], from[2], 0 }, NULL, 16);
 }
 
+void text_fail_before(struct spec *spec, const char *what, const char *at)
+{
+	size_t length = strnlen(at, QUOTED_MAX);
+
+	if (!length)
+		spec_fail(spec, "%s is missing at the end", what);
+	/* No character of UTF-8 is cut in two. */
+	while (length > 1 && ((u8)at[length] & 0xc0) == 0x80)
+		length--;
+	spec_fail(spec, "%s must come before '%.*s'", what, (int)length, at);
+}
+
 const char *text_string(struct spec *spec, const char **at, size_t *length)
 {
 	const char *end;
 	char *result;
 
 	if (!text_take(spec, at, "\""))
-		spec_fail(spec, "a string in double quotes must come before '%.*s'", 40, *at);
+		text_fail_before(spec, "a string in double quotes", *at);
 	for (end = *at; *end != '"'; end += 1 + (*end == '\\' && end[1]))
 		if (!*end || *end == '\n')
 			spec_fail(spec, "a string has no closing quote");

@@ -17,6 +17,9 @@ bool text_take(struct spec *spec, const char **at, const char *token);
 /* Letters, digits and underscores; empty if there are none. */
 const char *text_word(struct spec *spec, const char **at);
 
+/* Ends the work, as @what should have come at @at. */
+_Noreturn void text_fail_before(struct spec *spec, const char *what, const char *at);
+
 /* A string in double quotes, with \\, \", \n, \r, \t and \xNN. */
 const char *text_string(struct spec *spec, const char **at, size_t *length);
 

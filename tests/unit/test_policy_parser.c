@@ -127,6 +127,8 @@ static void mistakes_have_a_line_and_a_cause(void **state)
 		{ "ro =", "p.ini:1: a value is missing" },
 		{ "ro = /usr,\n\n  /none/x", "p.ini:3: /none/x: No such file" },
 		{ "deny = a #b", "comment?" },
+		{ "[read]\ndefault: allow\nskip: fd ==",
+		  "p.ini:3: an argument or a number is missing at the end" },
 		{ "deny = \"a", "no closing quote" },
 		{ "deny = \"a\" b", "a comma must come" },
 		{ "deny = 'a'", "plain double quotes" },
