@@ -50,6 +50,19 @@ static void note_lookup(void)
 	     "name each host with --connect NAME:PORT");
 }
 
+/* The deeper rule wins, so a wider one would not help. */
+static bool has_deeper_rule(const struct spec *spec, const char *path)
+{
+	for_each(rule, &spec->paths) {
+		const char *rest = path_below(rule->path, spec->directory);
+
+		if (rule->grant == GRANT_READ && !rule->built_in && rest && *rest &&
+		    path_below(path, rule->path))
+			return true;
+	}
+	return false;
+}
+
 static void note_path(const struct spec *spec, const struct policy_report *report)
 {
 	u8 rights = report_rights(report);
@@ -73,7 +86,8 @@ static void note_path(const struct spec *spec, const struct policy_report *repor
 	}
 	if (spec->directory && path_below(tree, spec->directory) &&
 	    !is_too_wide(spec, spec->directory)) {
-		strcpy(tree, ".");
+		if (!has_deeper_rule(spec, tree))
+			strcpy(tree, ".");
 		rank = min(rank, RANK_HERE);
 	} else if (is_too_wide(spec, tree) && strcmp(tree, report->text) != 0) {
 		flag = "--rw-try";

@@ -143,6 +143,9 @@ void plan_read(struct plan *plan, const struct command *command, int argc, char 
 	if (!plan->flags.at || !plan->how.mechanism)
 		fatal("out of memory");
 	while ((option = next_option(command, argc, argv, options)) != -1) {
+		if (option >= FIRST_KEY && !strcmp(optarg, "--"))
+			fatal("--%s needs a value before --; write ./-- for a file of that name",
+			      options[option - FIRST_KEY].name);
 		if (option >= FIRST_KEY)
 			add_flag(plan, options[option - FIRST_KEY].name, optarg);
 		else if (option == 'f')

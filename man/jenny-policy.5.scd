@@ -44,7 +44,8 @@ inside the jail. A program may:
 
 read and run
 	/usr without /usr/etc, /usr/local/etc and /usr/local/var; /bin, /sbin and
-	/lib; the command's own file.
+	/lib; the command's own file. Root gets no file there that not every user
+	may read.
 
 read
 	A list of files in /etc: the loader's, users and groups, time zone,
@@ -58,7 +59,7 @@ read and write
 
 do anything in
 	A private /tmp, /var/tmp and /dev/shm, which lie in $TMPDIR and are
-	removed at the end.
+	removed at the end, or by the next run if this one is killed.
 
 see
 	PATH, HOME, USER, LOGNAME, SHELL, PWD, TERM, COLORTERM, NO_COLOR, COLUMNS,
@@ -115,7 +116,8 @@ Each but *version* is also an option of *jenny run*, where *include* is
 	A glob that nothing overrides.
 
 Relative paths start at the working directory, and ~ is $HOME. Links are
-resolved when the policy is loaded. Of *ro* and *rw*, the deeper rule wins. A
+resolved when the policy is loaded, and one that no rule covers or passes
+through is not followed. Of *ro* and *rw*, the deeper rule wins. A
 path in /tmp that a rule names is the real one. Policy files stay read-only
 inside a writable tree, and the log stays out of reach.
 

@@ -33,11 +33,12 @@ static const struct test_case cases[] = {
 		"fails jail sh -c 'cat open >/dev/null || exit 0; test -r key || cat key || cat shut/key || ls shut'\n"
 		"said '--ro .'; jail --ro key --ro shut cat key shut/key >/dev/null; rm -r $top") },
 	{ JAIL(a_deeper_rule_wins,
-	       "mkdir a; jail --ro . --rw a touch a/b; fails jail --rw . --ro a touch a/c\n"
+	       "mkdir a; jail --ro . --rw a touch a/b; fails jail --rw . --ro a touch a/c; said \"--rw $PWD/a\"\n"
 	       "is $(jail --ro 'a=>/data' ls /data) b") },
 	{ JAIL(a_missing_path_is_a_mistake,
 	       "fails jail --rw out true; said 'out: No such file'; is \"$(ls $TMPDIR)\" ''\n"
 	       "jail --rw-try out mkdir out") },
+	{ JAIL(a_missing_value_is_a_mistake, "fails jail --deny -- true; said 'needs a value'") },
 	{ JAIL(the_environment_is_cut,
 	       "export TOKEN=secret A_1=1 A_2=2 LC_TOKEN=secret B=3\n"
 	       "is \"$(jail --env 'A_*' --env B=0 --env B=4,5 sh -c 'echo $TOKEN$LC_TOKEN$A_1$A_2$B$LC_ALL')\" 124,5C.UTF-8\n"

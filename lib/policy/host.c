@@ -106,6 +106,12 @@ void jail_add_defaults(struct spec *spec, struct scratch *scratch)
 	if (spec->bare)
 		return;
 	preset_apply(spec, "system");
+	/* libc looks there for a cache of names. Under localstorage, /var is the program's own. */
+	if (!spec->own_root) {
+		struct spec_path *link = spec_add_path(spec, GRANT_WAY, "/var/run");
+
+		link->optional = link->built_in = true;
+	}
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		add_terminal(spec, fd);
 	add_temporary(spec, scratch, "tmp", "/tmp");

@@ -9,7 +9,7 @@ static const char settings[] =
 	"/etc/passwd /etc/group /etc/nsswitch.conf /etc/host.conf /etc/gai.conf /etc/services "
 	"/etc/protocols /etc/localtime /etc/timezone /etc/locale.alias /etc/os-release "
 	"/etc/debian_version /etc/ssl/certs /etc/ssl/openssl.cnf /etc/terminfo /etc/inputrc "
-	"/etc/profile /etc/bash.bashrc /etc/mime.types /etc/magic /etc/fonts /etc/perl /etc/vim "
+	"/etc/profile /etc/bash.bashrc /etc/mime.types /etc/magic /etc/fonts /etc/perl /etc/vim /etc/manpath.config "
 	"/etc/python3 /etc/python3.11 /etc/python3.12 /etc/python3.13";
 
 static const char kernel[] =
