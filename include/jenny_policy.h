@@ -11,6 +11,11 @@ typedef struct jenny_policy jenny_policy;
 JENNY_API jenny_policy *jenny_policy_load(const char *path);
 JENNY_API jenny_policy *jenny_policy_parse(const char *text);
 
+#define JENNY_STORAGE_READ_ONLY 0x1U
+
+/* Localstorage for one domain: it sees @folder as /, and no other file or host. */
+JENNY_API jenny_policy *jenny_policy_localstorage(const char *folder, unsigned int flags);
+
 /*
  * Binds a child and all its descendants, for good, on top of whatever binds the caller. One
  * policy may be bound to many domains, and may be freed afterwards.

@@ -2,8 +2,8 @@ jenny_policy_load(3)
 
 # NAME
 
-jenny_policy_load, jenny_policy_parse, jenny_policy_bind,
-jenny_policy_free - bind a policy to a domain
+jenny_policy_load, jenny_policy_parse, jenny_policy_localstorage,
+jenny_policy_bind, jenny_policy_free - bind a policy to a domain
 
 # SYNOPSIS
 
@@ -12,6 +12,8 @@ jenny_policy_free - bind a policy to a domain
 
 jenny_policy *jenny_policy_load(const char *path);
 jenny_policy *jenny_policy_parse(const char *text);
+jenny_policy *jenny_policy_localstorage(const char *folder,
+                                        unsigned int flags);
 int jenny_policy_bind(const jenny_policy *policy, int domain);
 void jenny_policy_free(jenny_policy *policy);
 ```
@@ -45,6 +47,15 @@ Errors:
 Compiles _text_.
 
 Errors: those of *jenny_policy_load*().
+
+## jenny_policy_localstorage
+
+Makes the localstorage filter for one domain or library: it sees _folder_ as /,
+and no other file or host. With the flag *JENNY_STORAGE_READ_ONLY* it can change
+nothing there.
+
+Errors: *EINVAL* for an empty name or an unknown flag, *ENOTDIR*, those of
+*stat*(2), and those of *jenny_policy_load*().
 
 ## jenny_policy_bind
 

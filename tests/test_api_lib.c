@@ -283,6 +283,29 @@ static void follows_the_search_path_through_links(void)
 	checked(jenny_dlopen("libother.so", NULL));
 }
 
+static long open_inside(const char *path, int flags)
+{
+	return guest_syscall(lib, SYS_open, (long)jenny_strdup(lib, path), flags, 0600);
+}
+
+static void takes_localstorage(void)
+{
+	CHECK(!jenny_init(NULL) && !mkdir("own", 0700) && creat("outside", 0600) > 0);
+	CHECK_REFUSED(jenny_policy_localstorage("absent", 0), ENOENT, "absent");
+	CHECK_REFUSED(jenny_policy_localstorage("outside", 0), ENOTDIR, "outside");
+	CHECK_REFUSED(jenny_policy_localstorage(NULL, 0), EINVAL, "folder");
+	CHECK_REFUSED(jenny_policy_localstorage("own", 2), EINVAL, "flags");
+	for (unsigned int flags = 0; flags <= JENNY_STORAGE_READ_ONLY; flags++) {
+		lib = open_guest(
+			OPTIONS(.policy = checked(jenny_policy_localstorage("own", flags))));
+		CHECK_EQ(open_inside("/file", O_RDWR | O_CREAT) < 0, flags);
+		CHECK(open_inside("/file", O_RDONLY) > 0 && !access("own/file", F_OK));
+		CHECK(open_inside("/../outside", O_RDONLY) < 0 &&
+		      open_inside("outside", O_RDONLY) < 0);
+		CHECK(open_inside("/etc/passwd", O_RDONLY) < 0);
+	}
+}
+
 static void outnumbers_the_keys(void)
 {
 	int total = getenv("JENNY_TEST_LONG") ? 1000 : 30;
@@ -318,6 +341,7 @@ static const struct test_case cases[] = {
 	{ CASE(takes_descriptors) },
 	{ CASE(takes_a_number_again) },
 	{ CASE(follows_the_search_path_through_links) },
+	{ CASE(takes_localstorage) },
 	{ CASE(outnumbers_the_keys), .seconds = 100 },
 };
 

@@ -13,7 +13,7 @@ from server import serving
 from .common import MODULE, Row, if_it_runs
 
 GZIP = "jenny_gzip on;", "gzip on; gzip_min_length 0; gzip_types *;"
-AUTH = "jenny_auth passwords;", "auth_basic restricted; auth_basic_user_file passwords;"
+AUTH = "jenny_auth auth;", "auth_basic restricted; auth_basic_user_file auth/passwords;"
 HEADERS = ["Accept-Encoding: gzip", f"Authorization: Basic {base64.b64encode(b'a:b').decode()}"]
 
 
@@ -23,7 +23,8 @@ def site(stage: Stage) -> Path:
     (folder / "site").mkdir()
     (folder / "site/empty").touch()
     (folder / "site/text").write_bytes((stage.input("text", 16, False) / "text").read_bytes())
-    (folder / "passwords").write_text("a:{PLAIN}b\n")
+    (folder / "auth").mkdir()
+    (folder / "auth/passwords").write_text("a:{PLAIN}b\n")
     return folder
 
 

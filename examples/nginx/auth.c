@@ -1,4 +1,4 @@
-/* `jenny_auth FILE;` asks for basic authentication, which libchecker.so decides. */
+/* `jenny_auth FOLDER;` asks for basic authentication, which libchecker.so decides. */
 #include "sandbox.h"
 
 #define CREDENTIALS_MAX 1024
@@ -6,7 +6,7 @@
 
 struct checker {
 	struct checker *next;
-	ngx_str_t file;
+	ngx_str_t folder; /* ends with a zero byte */
 	struct sandbox sandbox;
 	__typeof__(&checker_check) check;
 };
@@ -18,26 +18,10 @@ struct settings {
 
 extern ngx_module_t ngx_http_jenny_auth_module;
 
-/* Every byte is escaped, so that no name of a file can add a rule. */
-static char *write_policy(const ngx_str_t *file, ngx_pool_t *pool)
+static ngx_int_t load(struct checker *checker, ngx_log_t *log)
 {
-	u_char *policy = ngx_palloc(pool, 4 * file->len + 64), *end;
-
-	if (!policy)
-		return NULL;
-	end = ngx_sprintf(policy, "ro = \"");
-	for (size_t i = 0; i < file->len; i++)
-		end = ngx_sprintf(end, "\\x%02xd", file->data[i]);
-	ngx_sprintf(end, "\" => " CHECKER_FILE "%Z");
-	return (char *)policy;
-}
-
-static ngx_int_t load(struct checker *checker, ngx_pool_t *pool, ngx_log_t *log)
-{
-	char *policy = write_policy(&checker->file, pool);
-
-	if (!policy ||
-	    sandbox_open(&checker->sandbox, "libchecker.so", policy, CREDENTIALS_MAX, log))
+	if (sandbox_open(&checker->sandbox, "libchecker.so", (char *)checker->folder.data,
+			 CREDENTIALS_MAX, log))
 		return NGX_ERROR;
 	checker->check = JENNY_DLSYM(checker->sandbox.lib, int, checker_check, char *);
 	return checker->check ? NGX_OK : sandbox_abandon(&checker->sandbox, log);
@@ -66,8 +50,7 @@ static ngx_int_t check_access(ngx_http_request_t *r)
 	if (!checker)
 		return NGX_DECLINED;
 	parsed = ngx_http_auth_basic_user(r);
-	if (parsed == NGX_ERROR ||
-	    (!checker->sandbox.lib && load(checker, r->pool, r->connection->log)))
+	if (parsed == NGX_ERROR || (!checker->sandbox.lib && load(checker, r->connection->log)))
 		return NGX_HTTP_INTERNAL_SERVER_ERROR;
 	if (parsed != NGX_OK || user->len + password->len + 2 > CREDENTIALS_MAX ||
 	    memchr(user->data, 0, user->len) || memchr(password->data, 0, password->len))
@@ -80,8 +63,8 @@ static ngx_int_t check_access(ngx_http_request_t *r)
 	case CHECKER_WRONG:
 		return challenge(r);
 	case CHECKER_NO_FILE:
-		ngx_log_error(NGX_LOG_ERR, r->connection->log, 0, "jenny: cannot read %V",
-			      &checker->file);
+		ngx_log_error(NGX_LOG_ERR, r->connection->log, 0,
+			      "jenny: cannot read %V/" CHECKER_FILE, &checker->folder);
 		return NGX_HTTP_INTERNAL_SERVER_ERROR;
 	default:
 		sandbox_discard(&checker->sandbox, r->connection->log);
@@ -95,10 +78,35 @@ static ngx_int_t start_worker(ngx_cycle_t *cycle)
 		ngx_http_cycle_get_module_main_conf(cycle, ngx_http_jenny_auth_module);
 
 	for (struct checker *one = all ? all->checker : NULL; one; one = one->next) {
-		if (load(one, cycle->pool, cycle->log))
+		if (load(one, cycle->log))
 			return NGX_ERROR;
 	}
 	return NGX_OK;
+}
+
+/* Tools that swap a file by way of links keep its versions under names that start with "..". */
+static int is_other_file(const struct dirent *entry)
+{
+	return strcmp(entry->d_name, CHECKER_FILE) && strcmp(entry->d_name, ".") &&
+	       strncmp(entry->d_name, "..", 2);
+}
+
+static char *check_folder(ngx_conf_t *cf, const ngx_str_t *folder)
+{
+	struct dirent **others;
+	int count = scandir((char *)folder->data, &others, is_other_file, NULL);
+
+	if (count)
+		ngx_conf_log_error(NGX_LOG_EMERG, cf, count < 0 ? errno : 0,
+				   "%V must be a folder that holds the file \"" CHECKER_FILE
+				   "\" alone",
+				   folder);
+	if (count < 0)
+		return NGX_CONF_ERROR;
+	for (int i = 0; i < count; i++)
+		free(others[i]);
+	free(others);
+	return count ? NGX_CONF_ERROR : NGX_CONF_OK;
 }
 
 static char *add_checker(ngx_conf_t *cf, ngx_command_t *command, void *location)
@@ -112,10 +120,12 @@ static char *add_checker(ngx_conf_t *cf, ngx_command_t *command, void *location)
 		return "is duplicate";
 	if (!checker)
 		return NGX_CONF_ERROR;
-	checker->file = ((ngx_str_t *)cf->args->elts)[1];
+	checker->folder = ((ngx_str_t *)cf->args->elts)[1];
 	checker->next = all->checker;
 	all->checker = settings->checker = checker;
-	return ngx_conf_full_name(cf->cycle, &checker->file, 1) ? NGX_CONF_ERROR : NGX_CONF_OK;
+	return ngx_conf_full_name(cf->cycle, &checker->folder, 1) ?
+		       NGX_CONF_ERROR :
+		       check_folder(cf, &checker->folder);
 }
 
 static void *create_settings(ngx_conf_t *cf)

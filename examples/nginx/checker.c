@@ -1,4 +1,4 @@
-/* Runs in a domain whose file system holds the password file and nothing else. */
+/* Runs in a localstorage domain, whose root holds the password file and nothing else. */
 #include <crypt.h>
 #include <fcntl.h>
 #include <stdbool.h>
@@ -16,7 +16,7 @@ static char *read_passwords(void)
 {
 	static size_t room = 4096;
 	static char *text;
-	int fd = open(CHECKER_FILE, O_RDONLY | O_CLOEXEC);
+	int fd = open("/" CHECKER_FILE, O_RDONLY | O_CLOEXEC);
 	ssize_t size = -1;
 
 	while (fd >= 0 && (text = text ?: malloc(room))) {

@@ -23,7 +23,7 @@ static void keep(void *memory, void *block)
 	(void)block;
 }
 
-int compressor_start(void *memory, int level, int window_bits, int memory_level)
+static int start(void *memory, int window_bits, int memory_level)
 {
 	struct stream *stream = memory;
 
@@ -32,15 +32,18 @@ int compressor_start(void *memory, int level, int window_bits, int memory_level)
 		.used = sizeof(*stream),
 	};
 	/* Adding 16 asks for gzip's header and trailer. */
-	return deflateInit2(&stream->z, level, Z_DEFLATED, window_bits + 16, memory_level,
+	return deflateInit2(&stream->z, Z_BEST_SPEED, Z_DEFLATED, window_bits + 16, memory_level,
 			    Z_DEFAULT_STRATEGY);
 }
 
 int compressor_step(void *memory, struct compressor_step *step, int flush)
 {
 	z_stream *z = memory;
-	int status;
+	int status =
+		step->window_bits ? start(memory, step->window_bits, step->memory_level) : Z_OK;
 
+	if (status != Z_OK)
+		return status;
 	z->next_in = step->in;
 	z->avail_in = step->in_left;
 	z->next_out = step->out;

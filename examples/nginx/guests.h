@@ -10,16 +10,16 @@
 #define COMPRESSOR_CHUNK 32768
 
 struct compressor_step {
+	int window_bits, memory_level; /* unless they are zero, a stream starts with this step */
 	unsigned int in_left, out_left;
 	unsigned char in[COMPRESSOR_CHUNK], out[COMPRESSOR_CHUNK];
 };
 
-/* Both return zlib's status. A stream lies wholly in @memory, so freeing that ends it. */
-int compressor_start(void *memory, int level, int window_bits, int memory_level);
+/* Returns zlib's status. A stream lies wholly in @memory, so freeing that ends it. */
 int compressor_step(void *memory, struct compressor_step *step, int flush);
 
-/* Where the checker sees its one file. */
-#define CHECKER_FILE "/passwords"
+/* The one file in the checker's storage. */
+#define CHECKER_FILE "passwords"
 
 enum checker_verdict {
 	CHECKER_WRONG,

@@ -3,7 +3,6 @@
 
 #include <zlib.h>
 
-#define LEVEL 1
 #define SMALL_OUTPUT 4096
 
 struct settings {
@@ -13,6 +12,7 @@ struct settings {
 struct response {
 	void *stream; /* in the library's memory */
 	unsigned long load; /* which instance of the library that is */
+	int window_bits, memory_level; /* until the first step, which saves a call */
 	ngx_chain_t *in;
 	ngx_buf_t *out; /* the only one, so a slow client holds the input back */
 	bool out_is_sent;
@@ -25,7 +25,6 @@ static ngx_http_output_body_filter_pt next_body_filter;
 static struct sandbox zlib;
 static unsigned long loads;
 static void *spare_stream; /* saves mapping one for each response */
-static __typeof__(&compressor_start) start;
 static __typeof__(&compressor_step) step;
 
 static ngx_int_t load(ngx_log_t *log)
@@ -34,9 +33,8 @@ static ngx_int_t load(ngx_log_t *log)
 	spare_stream = NULL;
 	if (sandbox_open(&zlib, "libcompressor.so", NULL, sizeof(struct compressor_step), log))
 		return NGX_ERROR;
-	start = JENNY_DLSYM(zlib.lib, int, compressor_start, void *, int, int, int);
 	step = JENNY_DLSYM(zlib.lib, int, compressor_step, void *, struct compressor_step *, int);
-	if (!start || !step ||
+	if (!step ||
 	    jenny_sysfilter_domain(jenny_lib_domain(zlib.lib), JENNY_ALL_SYSCALLS, SYSCALL_DENIED))
 		return sandbox_abandon(&zlib, log);
 	return NGX_OK;
@@ -73,10 +71,8 @@ static ngx_int_t start_stream(ngx_http_request_t *r, struct response *response)
 	spare_stream = NULL;
 	if (!response->stream)
 		return NGX_ERROR;
-	if (start(response->stream, LEVEL, window_bits, memory_level) != Z_OK) {
-		sandbox_discard(&zlib, r->connection->log);
-		return NGX_ERROR;
-	}
+	response->window_bits = window_bits;
+	response->memory_level = memory_level;
 	response->out = ngx_create_temp_buf(
 		r->pool, length >= 0 && length < SMALL_OUTPUT ? SMALL_OUTPUT : COMPRESSOR_CHUNK);
 	return response->out ? NGX_OK : NGX_ERROR;
@@ -126,6 +122,9 @@ static bool compress_piece(struct response *response)
 
 	if (size)
 		memcpy(shared->in, in->pos, size);
+	shared->window_bits = response->window_bits;
+	shared->memory_level = response->memory_level;
+	response->window_bits = 0;
 	shared->in_left = size;
 	shared->out_left = room;
 	status = step(response->stream, shared, in->pos + size == in->last ? ending : Z_NO_FLUSH);

@@ -16,18 +16,19 @@ ngx_int_t sandbox_abandon(struct sandbox *sandbox, ngx_log_t *log)
 	return unload(sandbox, jenny_error(), log);
 }
 
-ngx_int_t sandbox_open(struct sandbox *sandbox, const char *name, const char *policy,
+ngx_int_t sandbox_open(struct sandbox *sandbox, const char *name, const char *storage,
 		       size_t shared_size, ngx_log_t *log)
 {
 	struct jenny_lib_options options = { .size = sizeof(options),
 					     .memory_limit = MEMORY_LIMIT };
-	jenny_policy *parsed = NULL;
+	jenny_policy *policy = NULL;
 
-	if (jenny_init(NULL) || (policy && !(parsed = jenny_policy_parse(policy))))
+	if (jenny_init(NULL) ||
+	    (storage && !(policy = jenny_policy_localstorage(storage, JENNY_STORAGE_READ_ONLY))))
 		return sandbox_abandon(sandbox, log);
-	options.policy = parsed;
+	options.policy = policy;
 	sandbox->lib = jenny_dlopen(name, &options);
-	jenny_policy_free(parsed);
+	jenny_policy_free(policy);
 	sandbox->shared = sandbox->lib ? jenny_malloc(sandbox->lib, shared_size) : NULL;
 	return sandbox->shared ? NGX_OK : sandbox_abandon(sandbox, log);
 }

@@ -19,8 +19,8 @@ struct sandbox {
 /* After a failed set-up: says why, unloads the library, and returns NGX_ERROR. */
 ngx_int_t sandbox_abandon(struct sandbox *sandbox, ngx_log_t *log);
 
-/* Starts the monitor too. @policy may be NULL. */
-ngx_int_t sandbox_open(struct sandbox *sandbox, const char *name, const char *policy,
+/* Starts the monitor too. The library can read the folder @storage as /, unless that is NULL. */
+ngx_int_t sandbox_open(struct sandbox *sandbox, const char *name, const char *storage,
 		       size_t shared_size, ngx_log_t *log);
 
 /* After a failed call: says why, and unloads the library. */

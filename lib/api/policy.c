@@ -63,6 +63,21 @@ jenny_policy *jenny_policy_parse(const char *text)
 	return compile_for_domain(NULL, text);
 }
 
+jenny_policy *jenny_policy_localstorage(const char *folder, unsigned int flags)
+{
+	struct policy_order order = { .purpose = FOR_DOMAIN,
+				      .storage = folder,
+				      .read_only = flags };
+
+	if (!folder || !*folder)
+		api_fail(EINVAL, "the storage has no name; give the path of a folder");
+	else if (flags & ~JENNY_STORAGE_READ_ONLY)
+		api_fail(EINVAL, "unknown flags 0x%x; use JENNY_STORAGE_READ_ONLY or none", flags);
+	else
+		return api_compile(&order);
+	return NULL;
+}
+
 int jenny_policy_bind(const jenny_policy *policy, int domain)
 {
 	if (!policy)

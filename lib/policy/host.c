@@ -56,12 +56,13 @@ void jail_begin(struct spec *spec)
 	spec->read_file = read_file;
 }
 
-static void add_private(struct spec *spec, const char *path, const char *shown_at)
+static struct spec_path *add_private(struct spec *spec, const char *path, const char *shown_at)
 {
 	struct spec_path *rule = spec_add_path(spec, GRANT_PRIVATE, path);
 
 	rule->shown_at = shown_at;
 	rule->built_in = true;
+	return rule;
 }
 
 static void add_temporary(struct spec *spec, struct scratch *scratch, const char *name,
@@ -160,4 +161,17 @@ void jail_add_storage(struct spec *spec, struct occasion *occasion, struct scrat
 	add_private(spec, directory, "/");
 	spec->own_root = true;
 	occasion->flags |= POLICY_PER_DOMAIN;
+}
+
+void jail_add_own_storage(struct spec *spec, const char *directory, bool read_only)
+{
+	struct stat file;
+
+	directory = spec_absolute(spec, directory);
+	if (stat(directory, &file))
+		fail_on(spec, "use", directory, errno);
+	if (!S_ISDIR(file.st_mode))
+		fail_on(spec, "use", directory, ENOTDIR);
+	add_private(spec, directory, "/")->grant = read_only ? GRANT_READ : GRANT_PRIVATE;
+	spec->own_root = true;
 }

@@ -24,6 +24,9 @@ void jail_add_defaults(struct spec *spec, struct scratch *scratch);
 void jail_add_storage(struct spec *spec, struct occasion *occasion, struct scratch *scratch,
 		      const char *directory);
 
+/* The same for a single domain, whose directory this is. */
+void jail_add_own_storage(struct spec *spec, const char *directory, bool read_only);
+
 /* A path in the directory, which this makes if need be. */
 const char *scratch_name(struct spec *spec, struct scratch *scratch, const char *name);
 void scratch_remove(const struct scratch *scratch);

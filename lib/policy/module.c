@@ -110,6 +110,8 @@ static void work(struct spec *spec, void *data)
 		spec_parse(spec, "policy", order->text, strlen(order->text));
 	else if (order->path)
 		spec_include(spec, order->path);
+	else if (order->storage)
+		jail_add_own_storage(spec, order->storage, order->read_only);
 	else
 		add_storage(spec, &occasion, job);
 	refuse_what_needs_jenny_run(spec, order->purpose);

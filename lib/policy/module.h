@@ -16,6 +16,8 @@ enum policy_purpose {
 struct policy_order {
 	enum policy_purpose purpose;
 	const char *path, *text; /* one of these, or neither for localstorage */
+	const char *storage; /* then, the folder of a single domain */
+	bool read_only;
 	char **environment;
 	bool say_denials;
 
