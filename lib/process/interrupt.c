@@ -50,8 +50,11 @@ static _Noreturn void die_in_monitor(const struct frame *frame)
 /* Edits the kernel's frame, from which the monitor goes on. */
 static void resume_monitor(struct thread *thread, struct frame *frame)
 {
+	struct xsave_note *note = (void *)(frame->context.vectors + XSAVE_NOTE_OFFSET);
 	unsigned long *rip = &frame->context.regs.rip;
 
+	/* On AMD, the first releases of Linux 6.12 mark PKRU as absent, which opens every key. */
+	note->header[0] |= XFEATURE_PKRU;
 	/* A domain has left an x87 exception pending, for whoever wipes those registers. */
 	if (is_fault(&frame->info) && frame->info.signal == SIGFPE &&
 	    in_gate(*rip, gate_dcall, gate_dcall_end)) {
