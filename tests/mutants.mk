@@ -1,10 +1,15 @@
-# `make test-mutants`, or `make test-mutants CASES=lib/gate`.
+# `make test-mutants`, or `make test-mutants CASES=lib/gate`. `make lint` checks the table.
 
-MUTANT_PROGRAMS = $(sort $(shell sed -n 's|^\([a-z_]*\) .* ;; .*|$(BUILD)/tests/test_\1|p' \
-	tests/mutants/table.txt))
+MUTANT_PROGRAMS = $(sort $(shell sed -En '/^and /d; \
+	s|^(unit/)?([a-z_]+) .* ;; .*|$(BUILD)/tests/\1test_\2|p' tests/mutants/table.txt))
 
-.PHONY: test-mutants
+.PHONY: test-mutants lint-mutants
 test-mutants:
-	@$(PACKAGES) build test workloads vm
-	@$(MAKE) $(PARALLEL) all $(MUTANT_PROGRAMS) $(BUILD)/tests/fixtures/libcode.so
-	@python3 tests/mutants/run.py $(BUILD) $(CASES)
+	@$(PACKAGES) build test libraries workloads vm
+	@$(MAKE) $(PARALLEL) all $(MUTANT_PROGRAMS) $(TEST_FIXTURES) $(TEST_MODULE) \
+		$(BUILD)/tests/fixtures/report-static
+	@python3 -B tests/mutants/run.py $(BUILD) $(CASES)
+
+lint-guards: lint-mutants
+lint-mutants:
+	@python3 -B tests/mutants/table.py

@@ -258,6 +258,21 @@ static void *flip_the_path(void *unused)
 	return unused;
 }
 
+static void flip_after_the_check(trace_info_t *ti)
+{
+	refuse_secret(ti);
+	memcpy((char *)racing_path, "secret", 7);
+}
+
+static void a_change_behind_the_filter_gets_nothing_through(void)
+{
+	int domain = filtered(JENNY_HOST_READ, SYS_open, flip_after_the_check);
+
+	write_file("secret", "s");
+	memcpy((char *)racing_path, "absent", 7);
+	CHECK_EQ(call_from(domain, SYS_open, (long)racing_path, O_RDONLY, 0), -ENOENT);
+}
+
 static void a_racing_thread_gets_nothing_through(void)
 {
 	int domain = filtered(JENNY_HOST_READ, SYS_open, refuse_secret);
@@ -411,6 +426,7 @@ static const struct test_case cases[] = {
 	{ CASE(impersonation_has_the_childs_rights), .flags = GUARD },
 	{ CASE(large_buffers_arrive_whole), .flags = GUARD },
 	{ CASE(a_racing_thread_gets_nothing_through), .flags = GUARD, .seconds = 120 },
+	{ CASE(a_change_behind_the_filter_gets_nothing_through), .flags = GUARD },
 	{ CASE(a_filter_that_crashes_denies), .flags = GUARD },
 	{ CASE(a_filter_leaves_the_registers_alone), .flags = GUARD },
 	{ CASE(the_childs_signal_waits_for_the_filter) },

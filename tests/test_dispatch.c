@@ -89,6 +89,19 @@ static void registers_flags_and_red_zone_survive(void)
 	check_calls(HOT, 0);
 }
 
+static void the_direction_flag_turns_no_copy(void)
+{
+	for (int i = 0; i < HOT; i++) {
+		volatile long masks[2] = { -1, -1 };
+
+		__asm__ volatile("std");
+		bare_syscall6(SYS_rt_sigprocmask, SIG_BLOCK, 0, (long)&masks[1], sizeof(long), 0,
+			      0);
+		__asm__ volatile("cld");
+		CHECK(masks[0] == -1 && !masks[1]);
+	}
+}
+
 static void the_direction_flag_survives(void)
 {
 	check_calls(HOT, FLAG_DIRECTION);
@@ -309,7 +322,7 @@ static void restart_syscall_resumes_nothing(void)
 {
 	handle(SIGALRM, count_signal, 0);
 	ualarm(20000, 20000);
-	CHECK_ERRNO(nanosleep(&(struct timespec){ 1000, 0 }, NULL), EINTR);
+	CHECK_ERRNO(nanosleep(&(struct timespec){ 10, 0 }, NULL), EINTR);
 	ualarm(0, 0);
 	CHECK_ERRNO(syscall(SYS_restart_syscall), EINTR);
 }
@@ -407,6 +420,7 @@ static void a_path_may_end_at_the_end_of_its_mapping(void)
 static const struct test_case cases[] = {
 	{ CASE(registers_flags_and_red_zone_survive), .flags = ALSO_NATIVE },
 	{ CASE(the_direction_flag_survives), .flags = ALSO_NATIVE },
+	{ CASE(the_direction_flag_turns_no_copy), .flags = ALSO_NATIVE },
 	{ CASE(the_alignment_flag_survives), .flags = ALSO_NATIVE },
 	{ CASE(hot_sites_are_patched), .env = { "MECHANISM=dispatch" } },
 	{ CASE(registers_survive_signals_at_any_point), .flags = ALSO_NATIVE },

@@ -175,16 +175,20 @@ static void a_frame_in_the_monitor_is_not_read(void)
 	call_on_stack(thread_state() + THREAD_REGS, SYS_rt_sigreturn, 0, 0);
 }
 
+/* It needs no stack, so it would get to its end on the monitor's. */
+signal_handler exit_at_once;
+__asm__(".pushsection .text\nexit_at_once: xor %edi, %edi; mov $231, %eax; syscall\n.popsection");
+
 static void no_frame_is_written_to_a_stack_in_the_monitor(void)
 {
-	handle(SIGUSR1, count_signal, 0);
+	handle(SIGUSR1, exit_at_once, 0);
 	call_on_stack(thread_state() + 2 * PAGE, SYS_kill, getpid(), SIGUSR1);
 }
 
 static void no_frame_is_written_to_an_altstack_in_the_monitor(void)
 {
-	CHECK(!sigaltstack(&(stack_t){ thread_state(), 0, 2 * PAGE }, NULL));
-	handle(SIGUSR1, count_signal, SA_ONSTACK);
+	CHECK(!sigaltstack(&(stack_t){ thread_state() + 16 * PAGE, 0, 4 * PAGE }, NULL));
+	handle(SIGUSR1, exit_at_once, SA_ONSTACK);
 	CHECK(!raise(SIGUSR1));
 }
 

@@ -319,8 +319,8 @@ static void run_32_bit(const char *code, size_t size)
 
 static void exit_from_32_bit_mode(void)
 {
-	/* xor %ebx, %ebx; mov $252, %eax; int $0x80; jmp . */
-	static const char code[] = "\x31\xdb\xb8\xfc\0\0\0\xcd\x80\xeb\xfe";
+	/* xor %ebx, %ebx; mov $252, %eax; int $0x80; then exit_group(0) for 64-bit mode */
+	static const char code[] = "\x31\xdb\xb8\xfc\0\0\0\xcd\x80\x31\xff\xb8\xe7\0\0\0\x0f\x05";
 
 	run_32_bit(code, sizeof(code));
 }

@@ -342,6 +342,15 @@ static void the_default_key_can_be_named(void)
 	CHECK_EQ(write_fault(page), 0);
 }
 
+/* The kernel would give such a page a key of its own choice, and close that in PKRU. */
+static void execute_only_pages_take_no_key(void)
+{
+	char *page = map_pages(1, READ_WRITE);
+
+	CHECK(!mprotect(page, PAGE, PROT_EXEC) && !read_fault(page));
+	CHECK_EQ(read_fault(map_pages(1, PROT_EXEC)), 0);
+}
+
 static void low_addresses_stay_unmapped(void)
 {
 	char *own = map_pages(1, READ_WRITE);
@@ -424,6 +433,7 @@ static const struct test_case cases[] = {
 	{ CASE(keys_cannot_be_taken_freed_or_used), .flags = GUARD },
 	{ CASE(the_default_key_can_be_named), .flags = ALSO_NATIVE },
 	{ CASE(low_addresses_stay_unmapped), .flags = GUARD },
+	{ CASE(execute_only_pages_take_no_key), .flags = GUARD, .env = { "FILTER=base-donky" } },
 	{ CASE(addresses_of_old_programs_can_be_mapped), .flags = ALSO_NATIVE },
 	{ CASE(sealed_pages_stay_as_they_are), .flags = ALSO_NATIVE },
 	{ CASE(the_vdso_tells_the_time), .flags = ALSO_NATIVE },

@@ -1,6 +1,7 @@
 /* What only seccomp-user has to get right. Its policies and plugins share the monitor's tests. */
 #include <dirent.h>
 #include <grp.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -70,6 +71,9 @@ static void base_rules_hold(void)
 	CHECK_ERRNO(syscall(SYS_clone, CLONE_UNTRACED | SIGCHLD, 0, 0, 0, 0), EINVAL);
 	CHECK_ERRNO(syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0), EINVAL);
 	CHECK_ERRNO(unshare(CLONE_NEWUSER), EPERM);
+	CHECK_ERRNO(
+		syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER, 0),
+		EINVAL);
 	CHECK(!prctl(PR_SET_DUMPABLE, 0) && !prctl(PR_GET_DUMPABLE));
 	CHECK_EQ(first_byte("/proc/self/status"), 'N');
 }

@@ -1,123 +1,160 @@
 """Usage: run.py BUILD [PART-OF-A-CASE-OR-FILE-NAME...]
 
-Builds the monitor once for each row of table.txt, with that guard taken out, and runs the row's
-case against it. Without its guard a case may do real harm, so all of them run in one QEMU guest.
+Builds Jenny once for each row of table.txt, with that guard taken out, and runs the row's case.
+On the host a case runs only as an ordinary user. One that needs more, or that could do harm
+without its guard, is set aside, and all of those run in one QEMU guest at the end.
 """
 
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import NamedTuple
 
-HERE = Path(__file__).resolve().parent
-ROOT = HERE.parent.parent
-SOURCES = ("Makefile", "bench", "cli", "examples", "filters", "include", "kmod", "lib", "scripts")
-MAKE = ("make", "-s", "WARNINGS=-w", "CFLAGS=-O2", "LDFLAGS=-s", "build/libjenny.so")
-# Copying every fixture for each case would take most of the time.
-FIXTURES = ("libcode.so", "report-static")
+import table
+from table import ROOT, Mutant
 
-
-class Mutant(NamedTuple):
-    file: str
-    program: str
-    case: str
-    users: list[str]
-    old: str
-    new: str
+MAKE = ("make", "-s", "WARNINGS=-w", "CFLAGS=-O2", "LDFLAGS=-s")
+MODULE = "kmod/6.12/pku-user-delegate.ko"
+NOBODY = 65534
+RACE_TRIES = 50
+# Each case copies the fixtures, which in QEMU would take most of the time.
+GUEST_FIXTURES = ("libcode.so", "report-static")
+IN_GUEST = "JENNY_TEST_VM" in os.environ
 
 
-def read_table(words: list[str]) -> list[Mutant]:
-    mutants, file = [], ""
-    for line in (HERE / "table.txt").read_text().splitlines():
-        if " ;; " in line:
-            names, old, new = line.replace("\\n", "\n").split(" ;; ")
-            program, case, *root = names.split()
-            users = [] if root else ["--one-user"]
-            mutants.append(Mutant(file, f"test_{program}", case, users, old, new))
-        elif line and not line.startswith("#"):
-            file = line
-    return [m for m in mutants if not words or any(w in m.case or w in m.file for w in words)]
+def program_of(mutant: Mutant) -> Path:
+    return mutant.source().with_suffix("")
 
 
-def copy_monitor(source: Path, target: Path) -> None:
-    """The tests of the gates look their addresses up in monitor.elf."""
-    target.mkdir(exist_ok=True)
-    for name in ("libjenny.so", "monitor.elf"):
-        shutil.copy(source / name, target)
+def needs_module(mutant: Mutant) -> bool:
+    return mutant.program == "module"
 
 
-def build_all(build: Path, scratch: Path, mutants: list[Mutant]) -> None:
-    """Leaves the sound library and each mutant in @scratch, and a layout to run them in."""
-    for mutant in mutants:
-        if (ROOT / mutant.file).read_text().count(mutant.old) != 1:
-            sys.exit(f"{mutant.file} does not hold {mutant.old!r} exactly once; update table.txt")
-    tree, layout = scratch / "tree", scratch / "layout"
-    (tree / "build").mkdir(parents=True)
-    (layout / "tests/fixtures").mkdir(parents=True)
-    subprocess.run(["cp", "-a", *SOURCES, "tests", tree], cwd=ROOT, check=True)
-    for name in ("monitor", "api", "generated"):
-        shutil.copytree(build / name, tree / "build" / name)
-    for name in {m.program for m in mutants} | {f"fixtures/{name}" for name in FIXTURES}:
-        shutil.copy(build / "tests" / name, layout / "tests" / name)
-    for file in (build / "jenny", *build.glob("libjenny.so.*")):
-        shutil.copy(file, layout, follow_symlinks=False)
-    copy_monitor(build, scratch / "sound")
-    for number, mutant in enumerate(mutants):
-        sound = (tree / mutant.file).read_text()
-        (tree / mutant.file).write_text(sound.replace(mutant.old, mutant.new))
-        subprocess.run(MAKE, cwd=tree, check=True)
-        copy_monitor(tree / "build", scratch / str(number))
-        (tree / mutant.file).write_text(sound)
-
-
-def run_case(scratch: Path, library: str, mutant: Mutant, seconds: float) -> str:
-    copy_monitor(scratch / library, scratch / "layout")
-    program = str(scratch / "layout/tests" / mutant.program)
-    command = [program, "--confined", *mutant.users, mutant.case]
+def run_case(build: Path, mutant: Mutant) -> str:
+    if needs_module(mutant):
+        subprocess.run(["busybox", "rmmod", Path(MODULE).stem], capture_output=True, check=False)
+        subprocess.run(["busybox", "insmod", build / MODULE], check=True)
+    user = None if IN_GUEST or os.geteuid() else NOBODY
+    settings = [option for option in mutant.options if "=" in option]
+    command = ["env", *settings, str(build / program_of(mutant)), "--confined",
+               "--as-root" if "root" in mutant.options else "--one-user", mutant.case]
+    # A file, since a process that has escaped may hold a pipe open.
     with tempfile.TemporaryFile() as log:
-        try:
-            subprocess.run(command, stdout=log, stderr=log, timeout=seconds, check=False)
-        except subprocess.TimeoutExpired:
-            return "runs out of time"
+        subprocess.run(command, stdout=log, stderr=log, check=False, cwd="/", user=user,
+                       group=user, extra_groups=[] if user else None)
         log.seek(0)
-        output = log.read()
-    if b"[  FAILED  ]" in output:
+        output = log.read().decode(errors="replace")
+    if "ran out of time" in output:
+        return "hangs"
+    if f"[  FAILED  ] {mutant.case}" in output:
         return "fails"
-    return "passes" if b"[       OK ]" in output else "does not run"
+    return "passes" if f"[       OK ] {mutant.case}" in output else "does not run"
 
 
-def judge_all(scratch: Path, mutants: list[Mutant]) -> int:
-    sound: dict[str, tuple[str, float]] = {}
-    caught = 0
-    for number, mutant in enumerate(mutants):
-        key = " ".join([mutant.case, *mutant.users])
-        if key not in sound:
-            start = time.monotonic()
-            sound[key] = run_case(scratch, "sound", mutant, 900), time.monotonic() - start
-        outcome, seconds = sound[key]
+class Judge:
+    def __init__(self, sound: Path) -> None:
+        self.sound = sound
+        self.outcomes: dict[str, str] = {}
+
+    def when_sound(self, mutant: Mutant) -> str:
+        key = " ".join([mutant.program, mutant.case, *mutant.options])
+        if key not in self.outcomes:
+            self.outcomes[key] = run_case(self.sound, mutant)
+        return self.outcomes[key]
+
+    def catches(self, build: Path, mutant: Mutant) -> bool:
+        outcome = self.when_sound(mutant)
         if outcome != "passes":
             print(f"BROKEN    {mutant.case} {outcome} with every guard in place", flush=True)
-            continue
-        outcome = run_case(scratch, str(number), mutant, 60 + 20 * seconds)
-        noticed = outcome == "fails"
-        caught += noticed
-        print(f"{'caught  ' if noticed else 'SURVIVED'}  {mutant.case} {outcome} "
-              f"without {mutant.old!r:.60} in {mutant.file}", flush=True)
-    print(f"{caught} of {len(mutants)} mutants were caught")
-    return caught != len(mutants) or not mutants
+            return False
+        for _ in range(RACE_TRIES if "race" in mutant.options else 1):
+            if (outcome := run_case(build, mutant)) != "passes":
+                break
+        caught = outcome == ("hangs" if "hangs" in mutant.options else "fails")
+        print(f"{'caught  ' if caught else 'SURVIVED'}  line {mutant.line}: {mutant.case} {outcome}"
+              f" without {mutant.edits[0].old!r:.50}", flush=True)
+        return caught
 
 
-def main(first: str, *words: str) -> int:
-    if first == "--guest":
-        return judge_all(Path(words[0]), read_table(list(words[1:])))
+def make(tree: Path, mutant: Mutant) -> bool:
+    """A unit test holds the code that it tests."""
+    goals = ["all", *([f"build/{program_of(mutant)}"] if "/" in mutant.program else []),
+             *([f"build/{MODULE}"] if needs_module(mutant) else [])]
+    return not subprocess.call([*MAKE, *goals], cwd=tree)
+
+
+def build_mutant(tree: Path, mutant: Mutant) -> bool:
+    sound = {edit.file: (tree / edit.file).read_text() for edit in mutant.edits}
+    for edit in mutant.edits:
+        (tree / edit.file).write_text(edit.apply((tree / edit.file).read_text()))
+    built = make(tree, mutant)
+    for file, text in sound.items():
+        (tree / file).write_text(text)
+    return built
+
+
+def set_aside(build: Path, to: Path, mutant: Mutant) -> None:
+    files = [*build.glob("*jenny*"), build / "monitor.elf", build / program_of(mutant),
+             *(build / "tests/fixtures" / name for name in GUEST_FIXTURES),
+             *([build / MODULE] if needs_module(mutant) else [])]
+    for file in files:
+        copy = to / file.relative_to(build)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.unlink(missing_ok=True)
+        shutil.copy(file, copy, follow_symlinks=False)
+
+
+def copy_tree(build: Path, scratch: Path) -> None:
+    """Leaves the sound build in "sound", and the source with another build in "tree"."""
+    scratch.chmod(0o755)
+    (scratch / "tree").mkdir()
+    sources = [path for path in ROOT.iterdir() if path != build and path.name != ".git"]
+    subprocess.run(["cp", "-a", *sources, scratch / "tree"], check=True)
+    for to in ("sound", "tree/build"):
+        subprocess.run(["cp", "-a", build, scratch / to], check=True)
+
+
+def on_host(build: Path, scratch: Path, words: list[str]) -> bool:
+    mutants = table.read(words)
+    if flaws := [flaw for mutant in mutants for flaw in table.flaws_of(mutant)]:
+        sys.exit("\n".join(flaws))
+    copy_tree(build, scratch)
+    emulate = subprocess.check_output([ROOT / "scripts/why-emulate"]).strip()
+    judge, results = Judge(scratch / "sound"), []
+    for mutant in mutants:
+        if not build_mutant(scratch / "tree", mutant):
+            print(f"BROKEN    line {mutant.line} does not compile", flush=True)
+            results.append(False)
+        elif (emulate or {"root", "vm"} & set(mutant.options) or needs_module(mutant)
+              or judge.when_sound(mutant) == "does not run"):
+            set_aside(scratch / "sound", scratch / "guest/sound", mutant)
+            set_aside(scratch / "tree/build", scratch / f"guest/{mutant.line}", mutant)
+        else:
+            results.append(judge.catches(scratch / "tree/build", mutant))
+    print(f"{sum(results)} of {len(results)} mutants were caught on the host", flush=True)
+    if len(results) == len(mutants):
+        return bool(results) and all(results)
+    guest = [str(ROOT / "scripts/vm"), "--timeout", "7200", sys.executable, "-B", __file__]
+    return not subprocess.call([*guest, str(scratch / "guest")]) and all(results)
+
+
+def in_guest(folder: Path) -> bool:
+    judge = Judge(folder / "sound")
+    results = [judge.catches(folder / str(mutant.line), mutant) for mutant in table.read([])
+               if (folder / str(mutant.line)).exists()]
+    print(f"{sum(results)} of {len(results)} mutants were caught in QEMU")
+    return bool(results) and all(results)
+
+
+def main(folder: str, *words: str) -> bool:
+    if IN_GUEST:
+        return in_guest(Path(folder))
+    os.umask(0o022)
     with tempfile.TemporaryDirectory() as scratch:
-        build_all(Path(first).resolve(), Path(scratch), read_table(list(words)))
-        return subprocess.call([ROOT / "scripts/vm", "--timeout", "7200", sys.executable, __file__,
-                                "--guest", scratch, *words])
+        return on_host(Path(folder).resolve(), Path(scratch), list(words))
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(not main(*sys.argv[1:]))
