@@ -33,6 +33,10 @@ long memory_leave_window(unsigned long start, unsigned long size);
 long memory_map(const struct call *call, struct region_attr attr);
 long memory_unmap(const struct call *call, unsigned long start, unsigned long size);
 
+/* mremap() to a fixed address, which must be free unless @replace. */
+long memory_move_to(const struct call *call, unsigned long from, unsigned long old_size,
+		    unsigned long to, unsigned long size, unsigned long flags, bool replace);
+
 /* Gives mapped pages @prot and @attr, in the page tables and the map. */
 long memory_protect(unsigned long start, unsigned long end, int prot, struct region_attr attr);
 

@@ -1,72 +1,55 @@
 /* Calls that turn a path into a file. Nothing forbidden may become usable on the way. */
-#include <fcntl.h>
-#include <linux/limits.h>
-#include <linux/openat2.h>
 #include <sys/stat.h>
 
-#include "filters/base/inspect.h"
+#include "filters/base/open.h"
 #include "monitor/config.h"
 #include "monitor/fd.h"
 #include "monitor/thread.h"
 #include "syscall/args.h"
 
-#define OPEN_FLAGS 037777703
-#define PATH_FLAGS (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
-#define CREATE_FLAGS (O_CREAT | (O_TMPFILE & ~O_DIRECTORY))
-#define RESOLVE_FLAGS 0x3f
 #define OPENAT2_REGULAR BIT(32) /* anything else fails with EFTYPE, and is not opened */
 #define EFTYPE 134
 #define LINKS_MAX 40
 #define RACES_MAX 100 /* how often a dup2() may take the monitor's number from under it */
 
-/* Lives in call_alloc() memory, where the kernel reads it. */
-struct request {
-	struct open_how attempt;
-	struct open_how how;
-	const struct call *call;
-	int directory;
-	char link[FD_PATH_SIZE];
-	char path[PATH_MAX];
-};
-
-static long attempt(struct request *request, const char *path, struct open_how how)
+static long attempt(struct opening *opening, const char *path, struct open_how how)
 {
 	struct call call = {
-		.domain = request->call->domain,
+		.domain = opening->call->domain,
 		.nr = NR_openat2,
-		.arg = { request->directory, (unsigned long)path, (unsigned long)&request->attempt,
+		.arg = { opening->directory, (unsigned long)path, (unsigned long)&opening->attempt,
 			 sizeof(how) },
 		.copied = BIT(1) | BIT(2),
 	};
 
-	request->attempt = how;
+	opening->attempt = how;
 	return caller_syscall(&call);
 }
 
 /* Opens the file behind pinned descriptor @fd. */
-static long reopen(struct request *request, int fd, struct open_how how)
+static long reopen(struct opening *opening, int fd, struct open_how how)
 {
-	fd_path(request->link, fd);
+	fd_path(opening->link, fd);
 	how.flags &= ~O_NOFOLLOW;
 	how.resolve = 0;
-	return attempt(request, request->link, how);
+	return attempt(opening, opening->link, how);
 }
 
 /* Magic links lead to every domain's descriptors. */
-static struct open_how confined(const struct request *request, u64 flags, u64 mode)
+static struct open_how confined(const struct opening *opening, u64 flags, u64 mode)
 {
-	bool owns_all = domain_owns_all(request->call->domain);
+	bool owns_all = domain_owns_all(opening->call->domain);
 
 	return (struct open_how){ flags, mode,
-				  request->how.resolve | (owns_all ? 0 : RESOLVE_NO_MAGICLINKS) };
+				  opening->how.resolve | (owns_all ? 0 : RESOLVE_NO_MAGICLINKS) };
 }
 
 /* If the path ends in a symbolic link, replaces that with its target. */
-static long follow_link(struct request *request)
+static long follow_link(struct opening *opening)
 {
-	struct open_how how = confined(request, O_PATH | O_NOFOLLOW | O_CLOEXEC, 0);
-	long fd = fd_hold(attempt(request, request->path, how));
-	char target[PATH_MAX], *slash = strrchr(request->path, '/');
+	struct open_how how = confined(opening, O_PATH | O_NOFOLLOW | O_CLOEXEC, 0);
+	long fd = fd_hold(attempt(opening, opening->path, how));
+	char target[PATH_MAX], *slash = strrchr(opening->path, '/');
 	size_t kept;
 	long length;
 
@@ -76,11 +59,11 @@ static long follow_link(struct request *request)
 	fd_release((int)fd);
 	if (length <= 0)
 		return -ENOENT;
-	kept = slash && target[0] != '/' ? slash + 1 - request->path : 0;
+	kept = slash && target[0] != '/' ? slash + 1 - opening->path : 0;
 	if (kept + length >= PATH_MAX)
 		return -ENAMETOOLONG;
-	memcpy(request->path + kept, target, length);
-	request->path[kept + length] = '\0';
+	memcpy(opening->path + kept, target, length);
+	opening->path[kept + length] = '\0';
 	return 0;
 }
 
@@ -105,40 +88,40 @@ static int descriptor_named(const char *path)
 }
 
 /* Opens with flags that need no inspection. Links to descriptors work only for their owners. */
-static long open_harmless(struct request *request, u64 flags, u64 mode)
+static long open_harmless(struct opening *opening, u64 flags, u64 mode)
 {
-	struct open_how how = confined(request, flags, mode);
+	struct open_how how = confined(opening, flags, mode);
 
 	for (int links = 0; links < LINKS_MAX; links++) {
-		long result = attempt(request, request->path, how);
+		long result = attempt(opening, opening->path, how);
 		int fd;
 
-		if (result != -ELOOP || how.resolve == request->how.resolve ||
-		    request->how.resolve || (flags & O_NOFOLLOW))
+		if (result != -ELOOP || how.resolve == opening->how.resolve ||
+		    opening->how.resolve || (flags & O_NOFOLLOW))
 			return result;
-		fd = descriptor_named(request->path);
+		fd = descriptor_named(opening->path);
 		if (fd >= 0) {
-			if (fd_pin(request->call->domain, fd))
-				return deny(request->call, EACCES,
+			if (fd_pin(opening->call->domain, fd))
+				return deny(opening->call, EACCES,
 					    "the descriptor is not this domain's");
-			result = reopen(request, fd, how);
+			result = reopen(opening, fd, how);
 			fd_unpin(fd);
 			return result;
 		}
-		result = follow_link(request);
+		result = follow_link(opening);
 		if (result)
 			return result == -ERESTART_CALL ? result : -ELOOP;
 	}
 	return -ELOOP;
 }
 
-/* Returns a held O_PATH descriptor, and leaves the lowest number free for the real one. */
-static long resolve(struct request *request, u64 flags)
+/* It leaves the lowest number free for the real descriptor. */
+long open_resolve(struct opening *opening, u64 flags)
 {
 	long high = -EBUSY;
 
 	for (int tries = 0; tries < RACES_MAX && high == -EBUSY; tries++) {
-		long low = fd_hold(open_harmless(request, O_PATH | O_CLOEXEC | flags, 0));
+		long low = fd_hold(open_harmless(opening, O_PATH | O_CLOEXEC | flags, 0));
 
 		high = low < 0 ? low : fd_hold(sys(fcntl, low, F_DUPFD_CLOEXEC, 0));
 		if (low >= 0)
@@ -184,38 +167,38 @@ static bool is_planted(int fd, const struct stat *file)
 	       (level >= '2' && (directory.st_mode & S_IWGRP));
 }
 
-static long open_resolved(struct request *request, int fd)
+static long open_resolved(struct opening *opening, int fd)
 {
-	const char *why = inspect_file(request->call->domain, fd, request->how.flags);
+	const char *why = inspect_file(opening->call->domain, fd, opening->how.flags);
 	struct stat file;
 
 	if (why)
-		return deny(request->call, EACCES, why);
-	if ((request->how.flags & O_CREAT) && !sys(fstat, fd, &file) && is_planted(fd, &file))
+		return deny(opening->call, EACCES, why);
+	if ((opening->how.flags & O_CREAT) && !sys(fstat, fd, &file) && is_planted(fd, &file))
 		return -EACCES;
 	/* If O_NOFOLLOW left a symbolic link, the kernel answers ELOOP. */
-	return reopen(request, fd, request->how);
+	return reopen(opening, fd, opening->how);
 }
 
-static long open_inspected(struct request *request)
+static long open_inspected(struct opening *opening)
 {
-	const struct open_how *how = &request->how;
+	const struct open_how *how = &opening->how;
 
 	for (int links = 0; links < LINKS_MAX; links++) {
-		long result, fd = resolve(request, how->flags & O_NOFOLLOW);
+		long result, fd = open_resolve(opening, how->flags & O_NOFOLLOW);
 
 		if (fd >= 0) {
-			result = open_resolved(request, (int)fd);
+			result = open_resolved(opening, (int)fd);
 			fd_release((int)fd);
 			return result;
 		}
 		if (fd != -ENOENT || !(how->flags & O_CREAT))
 			return fd;
-		result = open_harmless(request, how->flags | O_EXCL, how->mode);
+		result = open_harmless(opening, how->flags | O_EXCL, how->mode);
 		if (result != -EEXIST)
 			return result;
 		/* A dangling link, or somebody has just created the file. */
-		result = how->resolve & RESOLVE_NO_SYMLINKS ? 0 : follow_link(request);
+		result = how->resolve & RESOLVE_NO_SYMLINKS ? 0 : follow_link(opening);
 		if (result && result != -ENOENT && result != -EBUSY)
 			return result;
 	}
@@ -233,20 +216,20 @@ static bool directory_is_ordinary(int fd)
 }
 
 /* Opens without leaving an ordinary mount, or returns -EXDEV. */
-static long open_on_mount(struct request *request, u64 flags)
+static long open_on_mount(struct opening *opening, u64 flags)
 {
-	struct open_how how = request->how;
-	int base = request->directory;
+	struct open_how how = opening->how;
+	int base = opening->directory;
 	long result = -EXDEV;
 
 	how.flags |= flags;
 	how.resolve |= RESOLVE_NO_XDEV | RESOLVE_NO_MAGICLINKS;
-	if (request->path[0] == '/' && !(how.resolve & RESOLVE_IN_ROOT))
-		return root_is_ordinary() ? attempt(request, request->path, how) : -EXDEV;
-	if (fd_pin(request->call->domain, base))
+	if (opening->path[0] == '/' && !(how.resolve & RESOLVE_IN_ROOT))
+		return root_is_ordinary() ? attempt(opening, opening->path, how) : -EXDEV;
+	if (fd_pin(opening->call->domain, base))
 		return -EXDEV;
 	if (directory_is_ordinary(base))
-		result = attempt(request, request->path, how);
+		result = attempt(opening, opening->path, how);
 	fd_unpin(base);
 	return result;
 }
@@ -269,76 +252,74 @@ static bool opens_only_regular_files(void)
 }
 
 /* These two return -EXDEV for a file that must be inspected before it is opened. */
-static long open_plain_file(struct request *request)
+static long open_plain_file(struct opening *opening)
 {
-	long fd = swap_is_in_reach() ? -EXDEV : open_on_mount(request, OPENAT2_REGULAR);
+	long fd = swap_is_in_reach() ? -EXDEV : open_on_mount(opening, OPENAT2_REGULAR);
 
-	if (fd == -EFTYPE && !(request->how.flags & (O_ACCMODE | O_CREAT | O_TRUNC)))
-		fd = open_on_mount(request, O_DIRECTORY);
+	if (fd == -EFTYPE && !(opening->how.flags & (O_ACCMODE | O_CREAT | O_TRUNC)))
+		fd = open_on_mount(opening, O_DIRECTORY);
 	else if (fd != -EFTYPE)
 		return fd;
 	return fd < 0 ? -EXDEV : fd;
 }
 
-static long open_then_inspect(struct request *request)
+static long open_then_inspect(struct opening *opening)
 {
 	/* Root can open any device node on a disk, and some act as soon as they are opened. */
-	long fd = config.privileged ? -EXDEV : open_on_mount(request, 0);
+	long fd = config.privileged ? -EXDEV : open_on_mount(opening, 0);
 	const char *why = fd < 0 ? NULL : inspect_ordinary((int)fd);
 
 	if (!why)
 		return fd;
 	fd_close(NULL, (int)fd);
-	return deny(request->call, EACCES, why);
+	return deny(opening->call, EACCES, why);
 }
 
-static long open_request(struct request *request)
+static long open_any(struct opening *opening)
 {
 	long fd;
 
-	if (is_harmless(request->how.flags))
-		return open_harmless(request, request->how.flags, request->how.mode);
-	fd = opens_only_regular_files() ? open_plain_file(request) : open_then_inspect(request);
-	return fd == -EXDEV ? open_inspected(request) : fd;
+	if (is_harmless(opening->how.flags))
+		return open_harmless(opening, opening->how.flags, opening->how.mode);
+	fd = opens_only_regular_files() ? open_plain_file(opening) : open_then_inspect(opening);
+	return fd == -EXDEV ? open_inspected(opening) : fd;
 }
 
-static long request_make(struct request **made, const struct call *call, int path_arg)
+long opening_make(struct opening **made, const struct call *call, int path_arg)
 {
-	struct request *request = call_alloc(sizeof(*request));
+	struct opening *opening = call_alloc(sizeof(*opening));
 	long length;
 
-	*made = request;
-	if (!request)
+	*made = opening;
+	if (!opening)
 		return -ENOMEM;
-	request->call = call;
-	request->directory = path_arg ? (int)call->arg[path_arg - 1] : AT_FDCWD;
-	request->how = (struct open_how){ 0 };
-	length = args_read_path(call, path_arg, request->path);
+	opening->call = call;
+	opening->directory = path_arg ? (int)call->arg[path_arg - 1] : AT_FDCWD;
+	opening->how = (struct open_how){ 0 };
+	length = args_read_path(call, path_arg, opening->path);
 	return min(length, 0);
 }
 
 static long open_path(const struct call *call, int path_arg, struct open_how how)
 {
-	struct request *request;
-	long error = request_make(&request, call, path_arg);
+	struct opening *opening;
+	long error = opening_make(&opening, call, path_arg);
 
 	if (error)
 		return error;
-	request->how = how;
-	return fd_adopt(call->domain, open_request(request));
+	opening->how = how;
+	return fd_adopt(call->domain, open_any(opening));
 }
 
-/* openat2() refuses the flags and modes that open() ignores. */
 static long open_old(struct call *call, int path_arg, u64 flags, u64 mode)
 {
-	flags &= flags & O_PATH ? PATH_FLAGS : OPEN_FLAGS;
-	if (is_harmless(flags) && domain_owns_all(call->domain)) {
-		/* A newer kernel may know more flags. */
-		call->arg[path_arg + 1] = flags;
-		return fd_adopt(call->domain, caller_syscall(call));
-	}
-	return open_path(call, path_arg,
-			 (struct open_how){ flags, flags & CREATE_FLAGS ? mode & 07777 : 0, 0 });
+	struct open_how how = open_how_of(flags, mode);
+
+	if (!is_harmless(how.flags) || !domain_owns_all(call->domain))
+		return open_path(call, path_arg, how);
+	/* A newer kernel may know more flags. */
+	call->arg[path_arg + 1] = how.flags;
+	return fd_adopt(call->domain, caller_syscall(call));
 }
 
 long rule_open(struct call *call)
@@ -374,109 +355,4 @@ long rule_openat2(struct call *call)
 	if ((how.flags & ~OPEN_FLAGS) || (how.resolve & ~RESOLVE_FLAGS))
 		return -EINVAL;
 	return open_path(call, 1, how);
-}
-
-/* Makes the call on the file that a path leads to, unless that is by another's descriptor. */
-static long call_on_file(struct call *call, int path_arg)
-{
-	struct request *request;
-	long fd, result = request_make(&request, call, path_arg);
-
-	if (result)
-		return result;
-	fd = resolve(request, 0);
-	if (fd < 0)
-		return fd;
-	fd_path(request->link, (int)fd);
-	call->arg[path_arg] = (unsigned long)request->link;
-	call->copied |= BIT(path_arg);
-	result = caller_syscall(call);
-	fd_release((int)fd);
-	return result;
-}
-
-long rule_truncate(struct call *call)
-{
-	return call_on_file(call, 0);
-}
-
-long rule_linkat(struct call *call)
-{
-	struct args_snapshot snapshot;
-	long result;
-
-	if (!(call->arg[4] & AT_SYMLINK_FOLLOW))
-		return caller_syscall(call);
-	result = args_capture_some(call, &snapshot, BIT(1) | BIT(3));
-	if (result)
-		return result;
-	if (call->arg[1] && *(const char *)call->arg[1])
-		result = call_on_file(call, 1);
-	else
-		result = caller_syscall(call);
-	return args_finish(call, &snapshot, result);
-}
-
-/* While an open relies on the working directory, that may only move to an ordinary mount. */
-static long enter_if_ordinary(const struct call *call)
-{
-	struct request *request;
-	long fd = (int)call->arg[0], result;
-
-	if (call->nr == NR_fchdir) {
-		result = fd < 0 ? -EBADF : fd_pin(call->domain, (int)fd);
-	} else {
-		result = request_make(&request, call, 0);
-		fd = result ?: resolve(request, O_DIRECTORY);
-		result = min(fd, 0);
-	}
-	if (result)
-		return result;
-	result = mount_is_ordinary((int)fd) ? sys(fchdir, fd) : -EBUSY;
-	if (call->nr == NR_fchdir)
-		fd_unpin((int)fd);
-	else
-		fd_release((int)fd);
-	return result;
-}
-
-long rule_chdir(struct call *call)
-{
-	size_t args_used = current()->args_used;
-	long result;
-
-	while (fd_lock(call->domain, AT_FDCWD)) {
-		result = fd_guards_unowned() ? -EBUSY : enter_if_ordinary(call);
-		current()->args_used = args_used;
-		if (result != -EBUSY)
-			return result;
-		if (READ_ONCE(current()->pending))
-			return -ERESTART_CALL;
-		fd_pause();
-	}
-	result = caller_syscall(call);
-	fd_unlock(call->domain, AT_FDCWD, true);
-	return result;
-}
-
-long rule_fchdir(struct call *call)
-{
-	return rule_chdir(call);
-}
-
-static long make_node(struct call *call, unsigned long mode)
-{
-	if (S_ISCHR(mode) || S_ISBLK(mode))
-		return deny(call, EPERM, "no domain may create a device node");
-	return caller_syscall(call);
-}
-
-long rule_mknod(struct call *call)
-{
-	return make_node(call, call->arg[1]);
-}
-
-long rule_mknodat(struct call *call)
-{
-	return make_node(call, call->arg[2]);
 }

@@ -3,13 +3,11 @@
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
 
+#include "filters/base/open.h"
 #include "filters/policy/caller.h"
 #include "filters/policy/files.h"
 #include "syscall/args.h"
 
-#define OPEN_FLAGS 037777703
-#define PATH_FLAGS (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
-#define RESOLVE_FLAGS 0x3f
 #define SET_FILE_FLAGS _IOW('f', 2, long)
 
 static const struct file_call file_calls[SYSCALL_COUNT] = {
@@ -101,10 +99,8 @@ static long take_open_how(struct job *job)
 	struct open_how *how = &job->how;
 
 	if (call->nr != NR_openat2) {
-		how->flags = call->nr == NR_creat ? O_CREAT | O_WRONLY | O_TRUNC : *arg++;
-		how->flags &= how->flags & O_PATH ? PATH_FLAGS : OPEN_FLAGS;
-		how->mode = how->flags & (O_CREAT | TMPFILE_FLAG) ? *arg & 07777 : 0;
-		how->resolve = 0;
+		*how = call->nr == NR_creat ? open_how_of(O_CREAT | O_WRONLY | O_TRUNC, arg[0]) :
+					      open_how_of(arg[0], arg[1]);
 		return 0;
 	}
 	if (arg[1] < sizeof(*how) || !arg[0])

@@ -4,7 +4,7 @@
 SUPERVISOR_SHARED := lib/base/format.c lib/api/syscall.c \
 	$(patsubst %,lib/syscall/%.c,args room table view) lib/domain/filter_set.c lib/engine/filter.c \
 	$(patsubst %,lib/loader/%.c,headers target) \
-	$(patsubst %,filters/base/%.c,init inspect ioctl open process socket) \
+	$(patsubst %,filters/base/%.c,init inspect ioctl open paths process socket) \
 	$(filter-out %/caller.c,$(wildcard filters/policy/*.c))
 SUPERVISOR_SOURCES := $(wildcard lib/supervisor/server/*.c) $(SUPERVISOR_SHARED)
 SUPERVISOR_FLAGS := $(COMMON_FLAGS) -fPIE -fvisibility=hidden -fno-strict-aliasing \

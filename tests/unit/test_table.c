@@ -27,6 +27,7 @@
 #include "filters/base/inspect.c"
 #include "filters/base/object.c"
 #include "filters/base/open.c"
+#include "filters/base/paths.c"
 #include "filters/base/process.c"
 #include "filters/base/socket.c"
 #include "monitor/fd.c"
