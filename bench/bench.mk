@@ -16,7 +16,11 @@ bench-report:
 	@$(PACKAGES) charts
 	@/usr/bin/python3 -B bench/report.py $(BUILD)/bench.json docs/performance.md
 
-bench-programs: $(BENCH_PROBES) $(BENCH_TOOLS)
+bench-programs: $(BENCH_PROBES) $(BENCH_TOOLS) $(BUILD)/bench/libdispatch.so
+
+$(BUILD)/bench/libdispatch.so: bench/libdispatch.c
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(COMMON_FLAGS) -fPIC -shared $< -o $@
 
 $(BENCH_PROBES): bench/probe.c
 $(BUILD)/bench/domains $(BUILD)/bench/libraries: $(BUILD)/libjenny.so

@@ -119,6 +119,13 @@ static void open_call_close(long times)
 	}
 }
 
+static void sandbox_many(void)
+{
+	sandbox_zlib();
+	for (int i = 1; i < 1000; i++)
+		REQUIRE((lib = jenny_dlopen(ZLIB, NULL)));
+}
+
 static void reset_and_call(long times)
 {
 	while (times--)
@@ -160,6 +167,7 @@ const struct operation operations[] = {
 	{ "mbedtls", hash_blocks, sandbox_mbed_tls },
 	{ "mbedtls-native", hash_blocks, link_mbed_tls },
 	{ "open", open_call_close, sandbox_zlib },
+	{ "open-last", open_call_close, sandbox_many },
 	{ "reset", reset_and_call, sandbox_zlib },
 	{ 0 },
 };

@@ -28,6 +28,7 @@ ROWS = [
     Row("library: zlib, 4 KB", library("zlib"), library("zlib-native"), 1.02),
     Row("library: Mbed TLS, 16 KB", library("mbedtls"), library("mbedtls-native"), 1.02),
     Row("library: open", library("open"), library("empty"), 3e6, "call", score=FIGURE),
+    Row("library: open, the thousandth", library("open-last"), library("open"), 1.2, "open"),
     Row("library: reset", library("reset"), library("open"), 0.2, "open"),
     Row("library: call, no keys", helper("empty"), library("process"), 1000, "futex", score=FIGURE),
 ]

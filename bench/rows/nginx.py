@@ -10,7 +10,7 @@ from pathlib import Path
 from samplers import NotMeasured, Sampler, Stage
 from server import serving
 
-from .common import MODULE, Row, if_it_runs
+from .common import DISPATCH, MODULE, Row, if_it_runs
 
 GZIP = "jenny_gzip on;", "gzip on; gzip_min_length 0; gzip_types *;"
 AUTH = "jenny_auth auth;", "auth_basic restricted; auth_basic_user_file auth/passwords;"
@@ -28,7 +28,7 @@ def site(stage: Stage) -> Path:
     return folder
 
 
-def request(server: str, file: str, mechanism: str | None = None) -> Sampler:
+def request(server: str, file: str, mechanism: str | None = None, launcher: str = "") -> Sampler:
     """Nanoseconds for a request, with one worker on one CPU and wrk on another."""
     main = f"load_module ../ngx_http_jenny_module.so; env MECHANISM={mechanism};"
 
@@ -37,7 +37,8 @@ def request(server: str, file: str, mechanism: str | None = None) -> Sampler:
         cpus = sorted(os.sched_getaffinity(0))
         if len(cpus) < 2:
             raise NotMeasured("needs two CPUs")
-        nginx = [*stage.identity(), *stage.words(f"taskset -c {cpus[-1]} @nginx")]
+        line = f"taskset -c {cpus[-1]} env {launcher} @nginx"
+        nginx = [*stage.identity(), *stage.words(line)]
         wrk = stage.words(f"taskset -c {cpus[0]} wrk --threads 1 --connections 10 --duration 1s")
         wrk += [f"--header={header}" for header in HEADERS]
         with serving(nginx, site(stage), main if mechanism else "", server) as port:
@@ -58,7 +59,16 @@ def row(name: str, parts: list[tuple[str, str]], file: str, target: float | None
     return Row(f"nginx: {name}", figure, request(stock, file), target, weight=weight)
 
 
+def floor(name: str, launcher: str) -> Row:
+    """With nginx's own modules on both sides, and no domains."""
+    stock = GZIP[1] + AUTH[1]
+    figure = request(stock, "empty", launcher=launcher)
+    return Row(f"nginx: floor, {name}", figure, request(stock, "empty"), weight=7)
+
+
 ROWS = [
+    floor("the kernel's dispatch check", "LD_PRELOAD=@libdispatch.so"),
+    floor("base-mpk", DISPATCH),
     row("gzip, empty file", [GZIP], "empty"),
     row("gzip and auth, empty file", [GZIP, AUTH], "empty", 1.05),
     row("gzip and auth, 16 KB", [GZIP, AUTH], "text"),

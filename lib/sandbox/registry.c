@@ -3,21 +3,10 @@
 
 #include "sandbox/sandbox.h"
 
-#define NS_PER_MS 1000000UL
-#define NS_PER_S 1000000000UL
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static jenny_lib *libraries;
 static bool clock_runs;
-
-static u64 now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * NS_PER_S + time.tv_nsec;
-}
 
 static bool needs_ticks(const jenny_lib *lib)
 {
@@ -25,18 +14,18 @@ static bool needs_ticks(const jenny_lib *lib)
 }
 
 /* Returns when the next tick is due, or zero if no library has a limit. */
-static u64 tick_all(void)
+static long tick_all(void)
 {
-	u64 next = 0;
+	long next = 0;
 
 	for (jenny_lib *lib = libraries; lib; lib = lib->next) {
 		if (!needs_ticks(lib))
 			continue;
-		if (lib->next_tick <= now()) {
+		if (lib->next_tick <= lib_now()) {
 			lib->backend->tick(lib);
-			lib->next_tick = now() + lib->time_limit_ms * NS_PER_MS / GUEST_TICKS;
+			lib->next_tick = lib_now() + lib->time_limit_ms * NS_PER_MS / GUEST_TICKS;
 		}
-		next = min(next ?: UINT64_MAX, lib->next_tick);
+		next = min(next ?: INT64_MAX, lib->next_tick);
 	}
 	return next;
 }
@@ -45,10 +34,9 @@ static void *keep_time(void *unused)
 {
 	pthread_setname_np(pthread_self(), "jenny-clock");
 	pthread_mutex_lock(&lock);
-	for (u64 next; (next = tick_all());)
-		pthread_cond_clockwait(
-			&changed, &lock, CLOCK_MONOTONIC,
-			&(struct timespec){ (time_t)(next / NS_PER_S), (long)(next % NS_PER_S) });
+	for (long next; (next = tick_all());)
+		pthread_cond_clockwait(&changed, &lock, CLOCK_MONOTONIC,
+				       &(struct timespec){ next / NS_PER_S, next % NS_PER_S });
 	clock_runs = false;
 	pthread_mutex_unlock(&lock);
 	return unused;

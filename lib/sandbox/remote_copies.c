@@ -88,24 +88,30 @@ long caller_read_string(const struct call *call, char *to, unsigned long from, s
 	return length == -ERANGE ? -ENAMETOOLONG : length;
 }
 
-/* A signal handler may be making copies inside another's. */
-long copies_make(struct copies *copies)
+/*
+ * A signal handler may be making copies inside another's. The library chooses how much there is
+ * to copy, so it pays for the time.
+ */
+static long step(struct copies *copies, bool finish, long result)
 {
+	long start = copies->time_left ? lib_now() : 0;
 	jenny_lib *outer = storage;
-	long error;
 
 	storage = copies->storage;
-	error = args_capture(&copies->call, &copies->snapshot);
+	result = finish ? args_finish(&copies->call, &copies->snapshot, result) :
+			  args_capture(&copies->call, &copies->snapshot);
 	storage = outer;
-	return error;
+	if (copies->time_left)
+		*copies->time_left -= lib_now() - start;
+	return result;
+}
+
+long copies_make(struct copies *copies)
+{
+	return step(copies, false, 0);
 }
 
 long copies_finish(struct copies *copies, long result)
 {
-	jenny_lib *outer = storage;
-
-	storage = copies->storage;
-	result = args_finish(&copies->call, &copies->snapshot, result);
-	storage = outer;
-	return result;
+	return step(copies, true, result);
 }

@@ -9,6 +9,7 @@ struct copies {
 	struct call call; /* first, so that it leads to the rest */
 	struct args_snapshot snapshot;
 	jenny_lib *storage; /* whose shared heap holds them; NULL for the host's own */
+	long *time_left; /* of the library's call, or NULL */
 
 	/* Where the call's pointers may lead. */
 	jenny_lib *lib;

@@ -10,23 +10,18 @@
 #define OPTION_MAX 16 /* longer socket options may hold pointers that the kernel writes through */
 #define TERMIOS_SIZE 36
 
-/* A syscall of the library's that this thread is dealing with. */
-struct passage {
-	struct copies shown;
-	long *time_left;
-};
-
 /* Data that the table has no layout for. SO_GET_FILTER counts in units of eight bytes. */
 struct loose {
 	char data[8 * OPTION_MAX];
 	int length;
 };
 
-static __thread struct passage *passage __attribute__((tls_model("initial-exec")));
+/* The syscall that this thread is dealing with, as its filter sees it. */
+static __thread struct copies *shown __attribute__((tls_model("initial-exec")));
 
 long *filter_time_left(void)
 {
-	return passage ? passage->time_left : NULL;
+	return shown ? shown->time_left : NULL;
 }
 
 static long objection(const struct call *call)
@@ -108,11 +103,11 @@ static long ask_with_loose_data(const struct copies *copies, size_t size)
 
 static long make(long nr, const long args[6], bool into_host)
 {
-	jenny_lib *lib = passage->shown.lib;
 	struct copies made = { .call.nr = nr,
-			       .storage = remote_of(lib)->deputy,
-			       .lib = lib,
-			       .earlier = &passage->shown.snapshot,
+			       .storage = remote_of(shown->lib)->deputy,
+			       .time_left = shown->time_left,
+			       .lib = shown->lib,
+			       .earlier = &shown->snapshot,
 			       .into_host = into_host };
 	long result, size;
 
@@ -130,23 +125,22 @@ static long make(long nr, const long args[6], bool into_host)
 
 long filter_impersonate(long nr, const long args[6])
 {
-	return !passage ? -EPERM : args ? make(nr, args, false) : -EFAULT;
+	return !shown ? -EPERM : args ? make(nr, args, false) : -EFAULT;
 }
 
 /* What the library has passed, and nobody has copied, is never read with the host's rights. */
 static long proceed(const struct call_view *view, const long args[6])
 {
-	const struct call *shown = &passage->shown.call;
-	struct call changed = { .nr = shown->nr };
+	struct call changed = { .nr = shown->call.nr };
 
 	if (!memcmp(args, view->arg, sizeof(view->arg)))
-		return make(shown->nr, args, false);
+		return make(changed.nr, args, false);
 	memcpy(changed.arg, args, sizeof(changed.arg));
 	for (int i = 0; i < 6; i++)
-		if (changed.arg[i] == view->arg[i] && !(shown->copied & BIT(i)) &&
+		if (changed.arg[i] == view->arg[i] && !(shown->call.copied & BIT(i)) &&
 		    args_describe(&changed, i).kind > ARG_VARIES)
 			changed.arg[i] = 0;
-	return make(shown->nr, (const long *)changed.arg, true);
+	return make(changed.nr, (const long *)changed.arg, true);
 }
 
 static long run_halves(const jenny_lib *lib)
@@ -154,7 +148,7 @@ static long run_halves(const jenny_lib *lib)
 	struct call_view view;
 	trace_info_t info;
 
-	view_plain(&passage->shown.call, &view);
+	view_plain(&shown->call, &view);
 	info = (trace_info_t){ .did = lib->domain,
 			       .syscall_nr = view.nr,
 			       .real_nr = view.nr,
@@ -169,7 +163,7 @@ static long run_halves(const jenny_lib *lib)
 	return info.return_value;
 }
 
-static long run_filter(struct copies *shown)
+static long run_filter(void)
 {
 	long result;
 
@@ -185,18 +179,17 @@ static long run_filter(struct copies *shown)
 long filter_syscall(struct remote *remote, const struct channel *channel, bool is_fetch,
 		    long *time_left)
 {
-	struct passage *outer = passage, own = { { .lib = remote->lib }, time_left };
-	struct call *call = &own.shown.call;
+	struct copies *outer = shown, own = { .lib = remote->lib, .time_left = time_left };
+	struct call *call = &own.call;
 	int error = errno;
 	long result;
 
 	call->nr = READ_ONCE(channel->number);
 	for (int i = 0; i < 6; i++)
 		call->arg[i] = READ_ONCE(channel->arguments.words[i]);
-	passage = &own;
-	result = is_fetch ? make(NR_pread64, (const long *)call->arg, false) :
-			    run_filter(&own.shown);
-	passage = outer;
+	shown = &own;
+	result = is_fetch ? make(NR_pread64, (const long *)call->arg, false) : run_filter();
+	shown = outer;
 	errno = error;
 	return result;
 }

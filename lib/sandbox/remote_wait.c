@@ -6,23 +6,12 @@
 
 #include "sandbox/remote.h"
 
-#define NS_PER_MS 1000000L
-#define NS_PER_S 1000000000L
-
 /* How often a sleeping caller makes sure that the helper lives. */
 #define CHECK_NS (50 * NS_PER_MS)
 /* How long a late helper has to say where it is. */
 #define GRACE_MS 250
 /* How long an order may take. No honest library delays one, so a time limit shortens it. */
 #define PATIENCE_NS (10 * NS_PER_S)
-
-static long now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * NS_PER_S + time.tv_nsec;
-}
 
 static void wake(struct channel *channel)
 {
@@ -108,7 +97,7 @@ static void doze(struct remote *remote, struct channel *channel, long most)
 bool remote_await(struct remote *remote, u32 context, unsigned int *misses, long *time_left)
 {
 	struct channel *channel = &control_of(remote)->channels[context];
-	long last = time_left ? now() : 0, before;
+	long last = time_left ? lib_now() : 0, before;
 
 	if (time_left && *time_left <= 0)
 		run_out_of_time(remote, context);
@@ -116,7 +105,7 @@ bool remote_await(struct remote *remote, u32 context, unsigned int *misses, long
 	     !remote_has_failed(remote, false); done = is_ours(channel)) {
 		if (time_left) {
 			before = last;
-			last = now();
+			last = lib_now();
 			/* Any more is time for which the host was stopped, or ran a handler. */
 			*time_left -= min(last - before, 2 * CHECK_NS);
 		}

@@ -6,6 +6,7 @@
 #define JENNY_SANDBOX_H
 
 #include <pthread.h>
+#include <time.h>
 
 #include "api/api.h"
 #include "domain/guest_abi.h"
@@ -14,6 +15,8 @@
 #include "sandbox/loading.h"
 
 #define LOADING_MS_MIN 1000U
+#define NS_PER_MS 1000000L
+#define NS_PER_S 1000000000L
 
 enum fork_stage {
 	FORK_BEFORE,
@@ -74,8 +77,16 @@ struct jenny_lib {
 	/* The registry's. */
 	jenny_lib *next, **link;
 	unsigned int time_limit_ms; /* the one in force */
-	u64 next_tick;
+	long next_tick;
 };
+
+static inline long lib_now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * NS_PER_S + time.tv_nsec;
+}
 
 /* Fails unless there is a @lib, and returns whether there is. */
 bool lib_check(const jenny_lib *lib);
