@@ -55,5 +55,5 @@ $(BUILD)/libjenny.so: $(API_OBJECTS) lib/exports.map
 	ln -sf $(@F) $(@D)/$(SONAME)
 
 # Every start copies the image, and these spend their time in the kernel.
-$(patsubst %,$(BUILD)/monitor/filters/policy/%.c.o,changes entries jail landlock network objects \
+$(patsubst %,$(BUILD)/monitor/filters/policy/%.c.o,census changes entries jail landlock network objects \
 	operands peers processes report screen steps unix): MONITOR_FLAGS += -Os

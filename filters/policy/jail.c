@@ -170,6 +170,7 @@ void jail_init(struct jail *jail, const struct policy *policy, int first_pid)
 	files_watch(jail);
 	network_watch(jail);
 	processes_watch(jail);
+	census_watch(jail);
 	objects_watch(jail);
 }
 
@@ -182,6 +183,8 @@ long jail_confine(const struct query *query)
 		watches |= query->jails[i]->watches[call->nr];
 	if (watches & WATCH_PROCESSES)
 		return processes_run(query);
+	if (watches & WATCH_CENSUS)
+		return census_run(query);
 	if (watches & WATCH_OBJECTS)
 		return objects_run(query);
 	if (watches & WATCH_NETWORK)

@@ -18,6 +18,7 @@
 #define WATCH_NETWORK 0x08
 #define WATCH_PROCESSES 0x10
 #define WATCH_OBJECTS 0x20
+#define WATCH_CENSUS 0x40
 
 /* Never changes once it binds anything. */
 struct jail {
@@ -80,6 +81,9 @@ long network_run(const struct query *query);
 
 void processes_watch(struct jail *jail);
 long processes_run(const struct query *query);
+
+void census_watch(struct jail *jail);
+long census_run(const struct query *query);
 
 void objects_watch(struct jail *jail);
 long objects_run(const struct query *query);

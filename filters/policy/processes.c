@@ -1,11 +1,9 @@
 /* Keeps signals, scheduling and limits inside the jail. */
 #include <fcntl.h>
-#include <linux/sched.h>
 #include <linux/sockios.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
-#include <sys/sem.h>
 
 #include "filters/policy/caller.h"
 #include "filters/policy/jail.h"
@@ -48,11 +46,6 @@ void processes_watch(struct jail *jail)
 		NR_ioctl,
 	};
 
-	if (jail->policy->semaphore) {
-		jail->watches[NR_clone] |= WATCH_PROCESSES;
-		jail->watches[NR_fork] |= WATCH_PROCESSES;
-		jail->watches[NR_vfork] |= WATCH_PROCESSES;
-	}
 	if (!(jail->policy->flags & POLICY_PROCESSES))
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(always); i++)
@@ -387,60 +380,12 @@ static long run_limit(const struct query *query, int id, int i)
 	return args_finish(call, &snapshot, result);
 }
 
-static long add_share(const struct query *query, int level, short change)
-{
-	const struct sembuf step = { .sem_op = change, .sem_flg = IPC_NOWAIT };
-	u32 semaphore = query->jails[level]->policy->semaphore;
-
-	return semaphore ? sys(semop, semaphore - 1, &step, 1) : 0;
-}
-
-/* The parent has taken the share. This makes the kernel give it back when the process ends. */
-void processes_count_new(const struct query *query)
-{
-	const struct sembuf steps[] = { { .sem_op = 1 },
-					{ .sem_op = -1, .sem_flg = SEM_UNDO | IPC_NOWAIT } };
-
-	for (int level = 0; level < query->count; level++) {
-		u32 semaphore = query->jails[level]->policy->semaphore;
-
-		if (semaphore)
-			sys(semop, semaphore - 1, steps, ARRAY_SIZE(steps));
-	}
-}
-
-static long run_clone(const struct query *query)
-{
-	const struct policy_report report = { .subject = SUBJECT_OTHER, .flags = REPORT_DENIED };
-	struct call call = *query->call;
-	long result = -EAGAIN;
-	int level = 0;
-
-	if (call.nr == NR_clone && (call.arg[0] & CLONE_THREAD))
-		return caller_continue(&call);
-	if (call.nr == NR_clone)
-		call.arg[0] &= ~CLONE_SYSVSEM;
-	while (level < query->count && !add_share(query, level, -1))
-		level++;
-	if (level == query->count)
-		result = caller_continue(&call);
-	else
-		report_send(query, level, &report, "more processes than the limit");
-	while (result < 0 && level--)
-		add_share(query, level, 1);
-	return result;
-}
-
 long processes_run(const struct query *query)
 {
 	const struct call *call = query->call;
 	int first = (int)call->arg[0], second = (int)call->arg[1];
 
 	switch (call->nr) {
-	case NR_clone:
-	case NR_fork:
-	case NR_vfork:
-		return run_clone(query);
 	case NR_setrlimit:
 		return run_limit(query, 0, 1);
 	case NR_prlimit64:
