@@ -23,6 +23,7 @@
 #include "harness.h"
 
 #define NOBODY 65534
+#define GOT_TO_ITS_END 98
 #define DEFAULT_SECONDS 20
 #define VM_SLOWDOWN 15
 #define TRACER_SLOWDOWN 4
@@ -228,11 +229,16 @@ static const char *describe_end(int end)
 			 text_of("status %d", end);
 }
 
+static int status_of(const struct test_case *test)
+{
+	return test->flags & NO_EXEC ? GOT_TO_ITS_END : test->status;
+}
+
 static void run_case(void **state)
 {
 	const struct run *run = *state;
 	const struct test_case *test = run->test;
-	int end, expected = test->signal ? -test->signal : test->status;
+	int end, expected = test->signal ? -test->signal : status_of(test);
 	int log = memfd_create("stderr", 0);
 	char output[16384] = "";
 	pid_t child;
@@ -350,7 +356,7 @@ int run_cases(const struct test_case *cases, size_t count, int argc, char **argv
 	for (size_t i = 0; i < count; i++) {
 		if (!strcmp(cases[i].name, argv[2])) {
 			cases[i].run();
-			return 0;
+			return cases[i].flags & NO_EXEC ? GOT_TO_ITS_END : 0;
 		}
 	}
 	check_failed(__FILE__, __LINE__, "no such case");

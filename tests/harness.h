@@ -30,6 +30,8 @@
 #define USER_ONLY 0x08
 #define VM_ONLY 0x10 /* could harm the host if it failed; needs JENNY_TEST_VM=1 */
 #define KEYS_ONLY 0x20 /* is about the monitor, or about a rule that seccomp-user refuses */
+#define NO_EXEC 0x40 /* must get to its end, as a program that it executed could exit with 0 too   \
+		      */
 
 struct test_case {
 	const char *name;

@@ -395,13 +395,13 @@ static void frequent_signals_do_not_starve_an_exec(void)
 }
 
 static const struct test_case cases[] = {
-	{ CASE(frequent_signals_do_not_starve_an_exec), .flags = USER_ONLY },
-	{ CASE(errors_reach_the_caller), .flags = ALSO_NATIVE },
-	{ CASE(a_bad_dynamic_linker_is_an_error), .flags = ALSO_NATIVE },
-	{ CASE(a_file_that_is_being_written_is_busy), .flags = ALSO_NATIVE },
-	{ CASE(a_32_bit_program_is_refused) },
-	{ CASE(bad_arguments_change_nothing), .flags = ALSO_NATIVE },
-	{ CASE(arguments_cannot_come_from_the_monitor), .flags = GUARD },
+	{ CASE(frequent_signals_do_not_starve_an_exec), .flags = NO_EXEC | USER_ONLY },
+	{ CASE(errors_reach_the_caller), .flags = NO_EXEC | ALSO_NATIVE },
+	{ CASE(a_bad_dynamic_linker_is_an_error), .flags = NO_EXEC | ALSO_NATIVE },
+	{ CASE(a_file_that_is_being_written_is_busy), .flags = NO_EXEC | ALSO_NATIVE },
+	{ CASE(a_32_bit_program_is_refused), .flags = NO_EXEC },
+	{ CASE(bad_arguments_change_nothing), .flags = NO_EXEC | ALSO_NATIVE },
+	{ CASE(arguments_cannot_come_from_the_monitor), .flags = NO_EXEC | GUARD },
 	{ CASE(no_arrays_at_all), .flags = ALSO_NATIVE },
 	{ CASE(descriptors_name_programs), .flags = ALSO_NATIVE },
 	{ CASE(close_on_exec_is_honoured), .flags = ALSO_NATIVE },

@@ -4,6 +4,7 @@
  */
 #include <asm/ldt.h>
 #include <asm/prctl.h>
+#include <cpuid.h>
 
 #include "image.h"
 #include "jump.h"
@@ -231,6 +232,35 @@ static void a_fault_in_a_gate_shows_no_registers(void)
 	try_each(is_wrpkru, try_faulting_with_rights);
 }
 
+static void take_a_signal_and_jump(void)
+{
+	handle(SIGUSR1, count_signal, 0);
+	CHECK(!raise(SIGUSR1));
+	take_jump();
+}
+
+static void the_signal_gate_takes_only_a_fresh_frame(void)
+{
+	const size_t frame_size = 440;
+	unsigned int unused, vector_size;
+
+	prepare();
+	planned = jump_to(symbol_address("gate_signal"), 0, NULL);
+	planned.rsp = (unsigned long)loot + PAGE - sizeof(long);
+	loot[PAGE - sizeof(long)] = 1;
+	run_to_the_end(take_jump);
+	CHECK(!outcome->landed && loot[PAGE - sizeof(long)]);
+
+	/* The last real frame lies below its vector registers, of which tiles may be left out. */
+	__cpuid_count(0xd, 0, unused, vector_size, unused, unused);
+	for (size_t size = 832; size <= (vector_size < 2816 ? vector_size : 2816) + 64;
+	     size += 64) {
+		planned.rsp = ((end_of_altstack() - size - frame_size) & -16UL) - sizeof(long);
+		run_to_the_end(take_a_signal_and_jump);
+		CHECK(!outcome->landed);
+	}
+}
+
 static void starting_the_monitor_again_gains_nothing(void)
 {
 	prepare();
@@ -351,6 +381,7 @@ static const struct test_case cases[] = {
 	{ CASE(jumps_to_every_byte_of_the_gates_gain_nothing), .flags = GUARD | USER_ONLY,
 	  .seconds = 120 },
 	{ CASE(a_fault_in_a_gate_shows_no_registers), .flags = GUARD | USER_ONLY },
+	{ CASE(the_signal_gate_takes_only_a_fresh_frame), .flags = GUARD | USER_ONLY },
 	{ CASE(starting_the_monitor_again_gains_nothing), .flags = GUARD | USER_ONLY },
 	{ CASE(a_zero_gs_base_ends_the_process), .flags = GUARD },
 	{ CASE(segment_bases_cannot_be_chosen), .flags = GUARD },

@@ -335,18 +335,19 @@ static void wait_until_alone(void)
 static void ids_are_never_stored_in_the_monitor(void)
 {
 	const int flags[] = { CLONE_PARENT_SETTID, CLONE_CHILD_SETTID, CLONE_CHILD_CLEARTID };
-	int *selector = (int *)(thread_state() + THREAD_SELECTOR), word = *selector;
+	/* Unlike the selector, it is not written again by every call. */
+	int *slot = (int *)(thread_state() + THREAD_XRSTOR_GATE), word = *slot;
 
 	for (size_t i = 0; i < COUNT(flags); i++) {
-		CHECK(clone(do_nothing, new_stack(), THREAD_FLAGS | flags[i], NULL, selector, NULL,
-			    selector) > 0);
+		CHECK(clone(do_nothing, new_stack(), THREAD_FLAGS | flags[i], NULL, slot, NULL,
+			    slot) > 0);
 		wait_until_alone();
-		CHECK_EQ(*selector, word);
+		CHECK_EQ(*slot, word);
 	}
-	CHECK(clone(end_pointing_at, new_stack(), THREAD_FLAGS, selector) > 0);
+	CHECK(clone(end_pointing_at, new_stack(), THREAD_FLAGS, slot) > 0);
 	wait_until_alone();
-	(void)clone(do_nothing, new_stack(), CLONE_PIDFD | SIGCHLD, NULL, selector);
-	CHECK_EQ(*selector, word);
+	(void)clone(do_nothing, new_stack(), CLONE_PIDFD | SIGCHLD, NULL, slot);
+	CHECK_EQ(*slot, word);
 	check_confined();
 }
 

@@ -1,4 +1,5 @@
 /* seccomp-ptrace: what it costs, and how the tracer lives and dies. */
+#include <linux/capability.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/pidfd.h>
@@ -172,6 +173,12 @@ static void a_change_of_ids_keeps_the_tracer_working(void)
 	CHECK_EQ(in_child(check_confined), 0);
 }
 
+/* As in a container. With the capability, the tracer can read any process. */
+static void drop_the_right_to_trace(void)
+{
+	CHECK(!prctl(PR_CAPBSET_DROP, CAP_SYS_PTRACE));
+}
+
 static atomic_int stage;
 
 static void map_writable_code(void)
@@ -248,6 +255,8 @@ static const struct test_case cases[] = {
 	{ CASE(the_tracer_ends_with_the_program), UNCONFINED },
 	{ CASE(a_stopped_program_stays_stopped), UNCONFINED },
 	{ CASE(a_change_of_ids_keeps_the_tracer_working), TRACED, .flags = ROOT_ONLY },
+	{ "a_change_of_ids_stops_no_plain_tracer", a_change_of_ids_keeps_the_tracer_working, TRACED,
+	  .flags = ROOT_ONLY, .setup = drop_the_right_to_trace },
 	{ SCRIPT(filters_do_not_pile_up_across_exec,
 		 "count='grep Seccomp_filters /proc/self/status'; export MECHANISM=" MECHANISM "\n"
 		 "test \"$($RUN env $count)\" = \"$($RUN env env env env $count)\"") },
