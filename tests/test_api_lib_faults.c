@@ -176,6 +176,7 @@ static void *open_another(void *unused)
 
 static void a_jump_out_of_loading_leaves_all_in_order(void)
 {
+	const char *path = build_path("tests/fixtures/libguest.so");
 	int state;
 
 	lib = open_guest(NULL);
@@ -186,7 +187,7 @@ static void a_jump_out_of_loading_leaves_all_in_order(void)
 		if (sigsetjmp(escape, true))
 			continue;
 		alarm_in(delay);
-		open_guest(NULL);
+		checked(jenny_dlopen(path, NULL));
 		pause();
 	}
 	pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, &state);
