@@ -136,20 +136,33 @@ static void learns_of_no_other_process(void)
 	CHECK_EQ(guest_syscall(lib, SYS_futex, time, FUTEX_TRYLOCK_PI, 0), -ENOSYS);
 }
 
+static long open_in_proc(const char *format, int number)
+{
+	char *path = jenny_malloc(lib, 64);
+
+	(void)snprintf(path, 64, format, getpid(), number);
+	return guest_syscall(lib, SYS_open, (long)path, O_RDONLY, 0);
+}
+
+static void let_pass(trace_info_t *ti)
+{
+	(void)ti;
+}
+
 static void no_file_leads_to_memory(void)
 {
-	char *path;
+	int memory = memfd_create("secret", 0);
 
 	CHECK_EQ(jenny_init(NULL), 0);
-	lib = open_guest(OPTIONS(.policy = checked(jenny_policy_parse("rw = /"))));
-	path = jenny_malloc(lib, 64);
-	strcpy(path, "/proc/self/mem");
-	CHECK(guest_syscall(lib, SYS_open, (long)path, O_RDWR, 0) < 0);
-	(void)sprintf(path, "/proc/%d/mem", getpid());
-	CHECK(guest_syscall(lib, SYS_open, (long)path, O_RDONLY, 0) < 0);
-	for (int fd = 0; !in_helper() && fd < 16; fd++) {
-		(void)sprintf(path, "/proc/%d/fd/%d", getpid(), fd);
-		CHECK(guest_syscall(lib, SYS_open, (long)path, O_RDWR, 0) < 0);
+	for (int round = 0; round < 2; round++) {
+		lib = open_guest(round ? OPTIONS(.filter = let_pass) :
+					 OPTIONS(.policy = checked(jenny_policy_parse("rw = /"))));
+		CHECK(open_in_proc("/proc/%d/status", 0) > 0);
+		CHECK(open_in_proc("/proc/self/mem", 0) < 0 && open_in_proc("/proc/%d/mem", 0) < 0);
+		CHECK(open_in_proc("/proc/%d/environ", 0) < 0 &&
+		      open_in_proc("/proc/%d/auxv", 0) < 0);
+		CHECK(open_in_proc("/proc/%d/task/%d/environ", getpid()) < 0);
+		CHECK(open_in_proc("/proc/%d/fd/%d", memory) < 0);
 	}
 }
 

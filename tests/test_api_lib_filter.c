@@ -68,7 +68,6 @@ static void sees_what_is_outside_the_default_set(void)
 static void lifts_no_other_rule(void)
 {
 	static const char secret[] = "file";
-	char path[64];
 	int ends[2], count = 7;
 	long fd;
 
@@ -87,12 +86,6 @@ static void lifts_no_other_rule(void)
 	CHECK_EQ(pipe(ends), 0);
 	CHECK_EQ(guest_syscall(lib, SYS_write, ends[1], (long)shared_word(lib), 1), -EBADF);
 	CHECK_EQ(guest_syscall(lib, SYS_dup, STDOUT_FILENO, 0, 0), -EBADF);
-	(void)snprintf(path, sizeof(path), "/proc/%d/mem", getpid());
-	CHECK(open_inside(path, O_RDONLY) < 0 && open_inside("/proc/self/mem", O_RDWR) < 0);
-	for (int i = 0; !in_helper() && i < 32; i++) {
-		(void)snprintf(path, sizeof(path), "/proc/%d/fd/%d", getpid(), i);
-		CHECK(i == fd || open_inside(path, O_RDWR) < 0);
-	}
 }
 
 static void meddle_with_open(trace_info_t *ti)

@@ -93,7 +93,7 @@ void remote_renew_lock(struct remote *remote);
 int remote_cannot_start(const jenny_lib *lib, int error);
 
 /* remote_start.c: the first two fail as public functions do. */
-int remote_supervise(struct remote *remote, const jenny_policy *compiled);
+int remote_supervise(struct remote *remote, const jenny_policy *policy);
 void *remote_load(struct remote *remote, struct loading *loading, const struct guest_plan *plan);
 
 /* Brings a library that has failed back from its snapshot. */

@@ -77,7 +77,7 @@ static void copy_for_child(struct remote *remote)
 		remote->child_cause = sealed ? GUEST_STAYED : GUEST_FORK;
 	else
 		remote->child_cause =
-			remote->setup.supervised || remote->deputy ? GUEST_STAYED : GUEST_HEALTHY;
+			remote->parts >= 0 || remote->deputy ? GUEST_STAYED : GUEST_HEALTHY;
 	remote->for_child.heap = file_copy(remote->files.heap, remote->heap_end);
 	remote->for_child.memory =
 		sealed ? -1 : file_copy(remote->files.memory, remote->memory_end - HEAP_SPAN);

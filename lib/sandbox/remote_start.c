@@ -86,7 +86,7 @@ static u64 serve_loader(struct remote *remote, struct loading *loading)
 
 static int check_policy(struct remote *remote)
 {
-	if (!remote->setup.supervised || !remote_order(remote, MESSAGE_READY, 0, 0, 0))
+	if (remote->parts < 0 || !remote_order(remote, MESSAGE_READY, 0, 0, 0))
 		return 0;
 	return api_fail(ENOTSUP, "cannot put %.*s under its policy: %.*s", 100, remote->lib->name,
 			SUPERVISOR_ERROR_SIZE,
@@ -122,26 +122,37 @@ void *remote_load(struct remote *remote, struct loading *loading, const struct g
 	return (void *)report;
 }
 
-/* Keeps the policy, if there is one, for each later helper. */
-int remote_supervise(struct remote *remote, const jenny_policy *compiled)
+static int keep_parts(struct remote *remote, const struct policy *outer, const struct policy *inner)
 {
-	const struct policy *policy = (const struct policy *)compiled;
-	size_t size;
-	void *room;
+	size_t first = part_room(outer->size), size = first + (inner ? part_room(inner->size) : 0);
+	char *room = calloc(1, size);
 	int fd;
+
+	if (!room)
+		return -ENOMEM;
+	part_put(room, PART_POLICY, outer, outer->size);
+	if (inner)
+		part_put(room + first, PART_POLICY, inner, inner->size);
+	fd = file_with_bytes(room, size);
+	free(room);
+	remote->parts = max(fd, -1);
+	remote->setup.parts_size = size;
+	return min(fd, 0);
+}
+
+/* A supervisor takes a helper for a whole program, which may read what others were started with. */
+int remote_supervise(struct remote *remote, const jenny_policy *policy)
+{
+	jenny_policy *outer;
+	int error;
 
 	if (!companion_find(SUPERVISOR_NAME, remote->setup.supervisor))
 		return api_fail(ELIBACC, "a library with a policy or a filter needs %s",
 				remote->setup.supervisor);
-	remote->setup.supervised = true;
-	if (!policy)
-		return 0;
-	size = part_room(policy->size);
-	room = calloc(1, size);
-	fd = room ? file_with_bytes(part_put(room, PART_POLICY, policy, policy->size), size) :
-		    -ENOMEM;
-	free(room);
-	remote->parts = max(fd, -1);
-	remote->setup.parts_size = size;
-	return remote_cannot_start(remote->lib, min(fd, 0));
+	outer = jenny_policy_parse("preset = unconfined\ndeny = /proc/**/environ, /proc/**/auxv");
+	if (!outer)
+		return -1;
+	error = keep_parts(remote, (const struct policy *)outer, (const struct policy *)policy);
+	jenny_policy_free(outer);
+	return remote_cannot_start(remote->lib, error);
 }

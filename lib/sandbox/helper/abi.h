@@ -101,8 +101,8 @@ struct setup {
 	u8 *thunks;
 	size_t memory_limit;
 	u32 threads;
-	bool loading, sealed, supervised, filtered, is_deputy;
-	size_t parts_size; /* of its policy, if it has one */
+	bool loading, sealed, filtered, is_deputy;
+	size_t parts_size; /* of its policies, if it has a supervisor */
 	char supervisor[PATH_MAX];
 };
 

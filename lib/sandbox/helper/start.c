@@ -52,20 +52,17 @@ static void map_code(u8 *start, size_t size, void (*write)(u8 *start))
 static void submit_to_supervisor(void)
 {
 	static struct supervisor_order order;
-	long parts = 0;
+	long parts = require(sys(mmap, NULL, setup.parts_size, PROT_READ, MAP_PRIVATE,
+				 require(receive_fd()), 0));
 	int error;
 
-	if (setup.parts_size)
-		parts = require(sys(mmap, NULL, setup.parts_size, PROT_READ, MAP_PRIVATE,
-				    require(receive_fd()), 0));
 	require(sys(close_range, HELPER_FIRST_FD, ~0U, 0));
 	order.program = setup.supervisor;
 	order.parts = (struct config_policy){ (void *)parts, setup.parts_size };
 	error = supervisor_confine(&order);
 	memcpy(control->text, order.why, sizeof(order.why));
 	require(error);
-	if (parts)
-		require(sys(munmap, parts, setup.parts_size));
+	require(sys(munmap, parts, setup.parts_size));
 	require(sys(close_range, HELPER_FIRST_FD, ~0U, 0));
 }
 

@@ -45,7 +45,7 @@ static inline struct worker *self(void)
 
 static inline bool is_supervised(void)
 {
-	return setup.supervised && !setup.loading;
+	return setup.parts_size && !setup.loading;
 }
 
 static inline bool is_filtered(void)
