@@ -87,8 +87,8 @@ static ngx_int_t start_worker(ngx_cycle_t *cycle)
 /* Tools that swap a file by way of links keep its versions under names that start with "..". */
 static int is_other_file(const struct dirent *entry)
 {
-	return strcmp(entry->d_name, CHECKER_FILE) && strcmp(entry->d_name, ".") &&
-	       strncmp(entry->d_name, "..", 2);
+	return strcmp(entry->d_name, CHECKER_FILE) != 0 && strcmp(entry->d_name, ".") != 0 &&
+	       strncmp(entry->d_name, "..", 2) != 0;
 }
 
 static char *check_folder(ngx_conf_t *cf, const ngx_str_t *folder)
