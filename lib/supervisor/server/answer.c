@@ -62,7 +62,7 @@ bool answer_continue(struct task *task, u64 id, const struct seccomp_data *call)
 		WRITE_ONCE(task->family->umask, call->args[0] & 0777);
 	if (ids_may_change(call->nr))
 		task->ids = NULL;
-	task->ending = may_wait(call->nr) ? ENDED_WAITING : ENDED_HARMLESS;
+	task->may_be_cut_short = may_wait(call->nr);
 	return respond(id, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE);
 }
 
@@ -77,14 +77,6 @@ static bool still_waits(const struct task *task)
 	return !is_lost(task) && !task->stop;
 }
 
-static void ask(struct task *task, enum task_request request)
-{
-	serve_step_aside();
-	keeper_ask(task, request);
-	while (!is_lost(task) && task->request != TASK_IDLE)
-		pthread_cond_wait(&task->changed, &task->lock);
-}
-
 static void launch(struct task *task, long nr, const unsigned long args[6], bool unmasked)
 {
 	if (is_lost(task))
@@ -93,7 +85,10 @@ static void launch(struct task *task, long nr, const unsigned long args[6], bool
 	memcpy(task->errand.args, args, sizeof(task->errand.args));
 	task->unmask_errand = unmasked;
 	task->parked = false;
-	ask(task, TASK_LAUNCH);
+	serve_step_aside();
+	keeper_ask(task, TASK_LAUNCH);
+	while (!is_lost(task) && task->request != TASK_IDLE)
+		pthread_cond_wait(&task->changed, &task->lock);
 }
 
 static long await_errand(struct task *task)
@@ -105,6 +100,7 @@ static long await_errand(struct task *task)
 
 long errand_run(long nr, const unsigned long args[6], bool unmasked)
 {
+	bool is_awaited = job->rules->needs_result[nr];
 	struct task *task = job->task;
 	long result;
 
@@ -114,10 +110,15 @@ long errand_run(long nr, const unsigned long args[6], bool unmasked)
 		result = await_errand(task);
 	} while (result == -RESTART_OR_FAIL && !unmasked);
 	if (!is_lost(task) && result <= -RESTART_OR_FAIL && is_error(result)) {
-		job->restart =
-			result == -RESTART_OR_FAIL && !may_wait(nr) ? -RESTART_ALWAYS : result;
+		bool has_begun = may_wait(nr) && !(is_awaited && task->may_pass);
+
+		job->restart = result == -RESTART_OR_FAIL && !has_begun ? -RESTART_ALWAYS : result;
 		result = -ERESTART_CALL;
 	}
+	/* The program's own seccomp filter has made this result up. */
+	if (is_awaited && task->may_pass && !is_error(result))
+		result = -EPERM;
+	task->may_pass = false;
 	pthread_mutex_unlock(&task->lock);
 	return result;
 }
@@ -139,6 +140,7 @@ long errand_park(long (*use)(u64 id, void *data), void *data)
 		}
 		ending = await_errand(task);
 	} while (ending == -RESTART_OR_FAIL && result == -ENOENT);
+	task->may_pass = false;
 	pthread_mutex_unlock(&task->lock);
 	return result;
 }
@@ -158,8 +160,7 @@ static long add_descriptor(u64 id, void *data)
 					   .newfd_flags = gift->close_on_exec ? O_CLOEXEC : 0 };
 	long result;
 
-	/* A kick that lands in this call would answer it with 0. Any syscall takes the kick first.
-	 */
+	/* A kick in this call would answer it with 0. Any other syscall takes the kick first. */
 	if (job->task->kicked)
 		sys(getpid);
 	job->task->kicked = false;
@@ -233,43 +234,44 @@ long answer_give(int fd, bool close_on_exec)
 						    give_plain(fd, close_on_exec);
 
 	close(fd);
+	job->acted = true;
 	return result;
 }
 
-/*
- * Passes the descriptor and ends the call in one step. Not for a file that is open for writing:
- * the program could close it and run it while the supervisor's copy still kept it busy.
- */
+/* Passes the descriptor and ends the call in one step, which the kernel confirms. */
 static long finish_with_gift(struct task *task, bool *done)
 {
 	struct gift gift = { job->gift, job->gift_closes_on_exec, SECCOMP_ADDFD_FLAG_SEND };
-	long result = -ENOENT;
+	long result;
 
-	if (!(fcntl(gift.fd, F_GETFL) & (O_PATH | O_ACCMODE))) {
-		pthread_mutex_lock(&task->lock);
-		result = still_waits(task) ? add_descriptor(job->id, &gift) : -ENOENT;
-		*done = result >= 0;
-		if (*done) {
-			task->job = NULL;
-			task->ending = ENDED_HARMLESS;
-		}
-		pthread_mutex_unlock(&task->lock);
+	pthread_mutex_lock(&task->lock);
+	result = still_waits(task) ? add_descriptor(job->id, &gift) : -ENOENT;
+	*done = result >= 0;
+	if (*done) {
+		task->job = NULL;
+		task->may_be_cut_short = false;
 	}
-	if (result == -ENOENT)
+	pthread_mutex_unlock(&task->lock);
+	/* The kernel knows the flag from 5.14 on. */
+	if (result == -ENOENT || result == -EINVAL)
 		return answer_give(gift.fd, gift.close_on_exec);
 	close(gift.fd);
 	return result;
 }
 
-/* With the task's lock. False if the result must go into its registers. */
+/*
+ * With the task's lock. False if the result must go into its registers. The kernel drops an answer
+ * that crosses a signal and tells nobody, and the call is then made again. A call that must not be
+ * is therefore never answered this way.
+ */
 static bool finish_waiting(struct task *task, long result)
 {
 	if (!still_waits(task) || result == -ERESTART_CALL)
 		return false;
 	if (result == -EJUSTRETURN)
 		return !job->tagged && answer_continue(task, job->id, &job->data);
-	task->ending = job->acted ? ENDED_DONE : ENDED_HARMLESS;
-	return respond(job->id, result, 0);
+	task->may_be_cut_short = false;
+	return !job->acted && respond(job->id, result, 0);
 }
 
 void answer_finish(long result)
@@ -285,14 +287,10 @@ void answer_finish(long result)
 	if (done)
 		return;
 	pthread_mutex_lock(&task->lock);
-	if (!is_lost(task)) {
+	if (!is_lost(task) && !finish_waiting(task, result)) {
 		task->result = result == -ERESTART_CALL ? job->restart ?: -RESTART_OR_FAIL : result;
-		if (!finish_waiting(task, result)) {
-			task->ending = result == -ERESTART_CALL || may_wait(job->data.nr) ?
-					       ENDED_WAITING :
-					       ENDED_HARMLESS;
-			ask(task, result == -EJUSTRETURN ? TASK_REPEAT : TASK_RELEASE);
-		}
+		task->may_be_cut_short = result == -ERESTART_CALL;
+		keeper_ask(task, result == -EJUSTRETURN ? TASK_REPEAT : TASK_RELEASE);
 	}
 	if (task->job == job)
 		task->job = NULL;

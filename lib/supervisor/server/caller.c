@@ -155,7 +155,6 @@ static long open_local(const struct call *call, int directory, const char *path,
 		       struct open_how how)
 {
 	how.flags |= O_CLOEXEC | (how.flags & O_PATH ? 0 : O_NOCTTY);
-	job->acted |= how.flags & (O_CREAT | O_ACCMODE);
 	return rule_openat2(&(struct call){
 		.domain = call->domain,
 		.nr = NR_openat2,
@@ -207,6 +206,9 @@ long caller_open(const struct call *call, int directory, const char *path, struc
 	if (fd == -ENXIO && !fstatat(directory, path, &file, 0) && S_ISCHR(file.st_mode) &&
 	    file.st_rdev == TERMINAL_OF_CALLER)
 		fd = open_terminal(call, how);
+	/* The program could close a file and run it while the supervisor's copy kept it busy. */
+	if (fd >= 0 && !job->keeps_files && (how.flags & (O_PATH | O_ACCMODE)))
+		return answer_give((int)fd, how.flags & O_CLOEXEC);
 	return fd < 0 ? fd : caller_give(call, (int)fd, how.flags & O_CLOEXEC);
 }
 

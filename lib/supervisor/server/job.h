@@ -15,7 +15,7 @@ struct job {
 	bool tagged;
 	bool needs_result; /* a rule or filter does, so the kernel cannot be left to it */
 	bool borrowed; /* a verdict may rest on what a descriptor's number stood for */
-	bool acted; /* it has changed something */
+	bool acted; /* it has changed something, and so must not be made twice */
 	long restart; /* the kernel's code behind -ERESTART_CALL, if not the usual one */
 	bool routed; /* the filter has been asked to resolve its socket's path */
 	bool keeps_files; /* what is opened is for the supervisor */
@@ -37,9 +37,6 @@ void serve_start(void);
 
 /* Lets another worker take the next calls, as this one may wait. */
 void serve_step_aside(void);
-
-/* With the task's lock: it has been interrupted in a call that it may have been given already. */
-void serve_recover(struct task *task);
 
 /* answer.c: what goes back to the caller. */
 

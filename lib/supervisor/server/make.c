@@ -111,10 +111,23 @@ static long open_checked(const struct call *call)
 	return deny(call, EACCES, "the file is the supervisor's");
 }
 
-static bool only_looks(long nr)
+static bool has_changed_nothing(long nr, long result)
 {
-	return nr == NR_fstat || nr == NR_newfstatat || nr == NR_statx || nr == NR_access ||
-	       nr == NR_faccessat || nr == NR_faccessat2 || nr == NR_getsockname;
+	switch (nr) {
+	case NR_fstat:
+	case NR_newfstatat:
+	case NR_statx:
+	case NR_statfs:
+	case NR_access:
+	case NR_faccessat:
+	case NR_faccessat2:
+	case NR_getxattr:
+	case NR_listxattr:
+	case NR_getsockname:
+		return true;
+	default:
+		return result == -ENOENT || result == -EEXIST || result == -EAGAIN;
+	}
 }
 
 static bool is_likely_to_wait(long nr)
@@ -146,7 +159,7 @@ static long make_captured(const struct call *given)
 		result = message_pass(&call, make_raw);
 	else
 		result = make_raw(&call);
-	job->acted = job->acted || (result >= 0 && !only_looks(call.nr));
+	job->acted = job->acted || !has_changed_nothing(call.nr, result);
 	if (result == -EPIPE && wants_sigpipe(&call))
 		reach_signal_caller(SIGPIPE);
 	return result;

@@ -32,19 +32,16 @@ static int idle;
 static u64 turn;
 static __thread u64 own_turn;
 
-/* How often a notification was withdrawn before a worker had taken it on. */
-static u64 gaps;
-
-static bool start_thread(void *(*run)(void *data), void *data, pthread_t *thread)
+static bool start_thread(void *(*run)(void *data))
 {
 	pthread_attr_t attributes;
-	pthread_t unused;
+	pthread_t thread;
 	int error;
 
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, STACK_SIZE);
 	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-	error = pthread_create(thread ?: &unused, &attributes, run, data);
+	error = pthread_create(&thread, &attributes, run, NULL);
 	pthread_attr_destroy(&attributes);
 	return !error;
 }
@@ -68,7 +65,7 @@ static void hand_on(u64 which)
 	if (idle)
 		pthread_cond_signal(&role_free);
 	else
-		start_thread(work, NULL, NULL);
+		start_thread(work);
 	pthread_mutex_unlock(&role_lock);
 }
 
@@ -117,11 +114,9 @@ static bool accept_call(struct task *task, const struct seccomp_notif *note, str
 {
 	bool passes = task->may_pass && same_call(&note->data, &task->errand);
 
-	if (task->dead || ((task->disturbed || task->job) &&
-			   ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &note->id))) {
-		__atomic_add_fetch(&gaps, !task->job, __ATOMIC_RELAXED);
+	if (task->dead || ((task->disturbed || task_is_held(task)) &&
+			   ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &note->id)))
 		return false;
-	}
 	task->disturbed = false;
 	task_set_moving(task, false);
 	if (passes && task->job && is_request(&note->data)) {
@@ -132,21 +127,22 @@ static bool accept_call(struct task *task, const struct seccomp_notif *note, str
 		task->may_pass = !answer_continue(task, note->id, &note->data);
 	} else if (task->errand_state) {
 		kill(task->tid, SIGKILL);
-	} else if (!task->job) {
+	} else if (!task_is_held(task)) {
 		*new = (struct job){ .task = task, .id = note->id, .data = note->data, .gift = -1 };
+		/* A tag of its own would get a program past a seccomp filter that it is under. */
+		new->tagged =
+			(new->data.nr &NUMBER_TAG) && same_call(&note->data, &task->redirected);
+		new->data.nr &= new->tagged ? ~NUMBER_TAG : ~0;
 		task->job = new;
 		task->worker = pthread_self();
 		task->call = note->data;
-		task->gaps = READ_ONCE(gaps);
 		return true;
 	}
 	return false;
 }
 
-/* The kernel numbers notifications in order, and hands them out in that order. */
 static bool receive(struct job *new)
 {
-	static u64 next_id;
 	struct seccomp_notif note = { 0 };
 	struct task *task;
 	bool accepted;
@@ -158,8 +154,6 @@ static bool receive(struct job *new)
 			pause();
 		return false;
 	}
-	__atomic_add_fetch(&gaps, note.id != next_id, __ATOMIC_RELAXED);
-	next_id = note.id + 1;
 	task = task_find((int)note.pid);
 	if (!task)
 		return false;
@@ -191,6 +185,8 @@ static long decide(void)
 		return request_serve();
 	memcpy(call.arg, job->data.args, sizeof(call.arg));
 	job->needs_result = job->rules->needs_result[call.nr];
+	/* A filter may count the calls that it sees. */
+	job->acted = job->needs_result;
 	return carries_message(call.nr) ? run_message(&call) :
 					  filter_run(&call, call.domain->filters);
 }
@@ -199,8 +195,6 @@ static void serve(struct job *new)
 {
 	job = new;
 	job->rules = READ_ONCE(job->task->family->rules);
-	job->tagged = job->data.nr & NUMBER_TAG;
-	job->data.nr &= ~NUMBER_TAG;
 	current()->args_used = 0;
 	answer_finish((unsigned int)job->data.nr < SYSCALL_COUNT ? decide() : -ENOSYS);
 	task_put(job->task);
@@ -239,45 +233,9 @@ static void *work(void *unused)
 	return unused;
 }
 
-static long has_new_gap(u64 id, void *task)
-{
-	(void)id;
-	return READ_ONCE(gaps) != ((struct task *)task)->gaps;
-}
-
-/*
- * The kernel drops an answer that crosses a signal. If the thread had instead made the same call
- * anew, that would have used up a number, which the next notification shows.
- */
-static void *recover(void *data)
-{
-	long result;
-
-	job = data;
-	pthread_mutex_lock(&job->task->lock);
-	result = job->task->result;
-	pthread_mutex_unlock(&job->task->lock);
-	job->restart = -RESTART_ALWAYS;
-	answer_finish(errand_park(has_new_gap, job->task) ? -ERESTART_CALL : result);
-	task_put(job->task);
-	free(job);
-	return NULL;
-}
-
-void serve_recover(struct task *task)
-{
-	struct job *new = allocate(sizeof(*new));
-
-	*new = (struct job){ .task = task, .data = task->call, .gift = -1 };
-	task_get(task);
-	task->job = new;
-	if (!start_thread(recover, new, &task->worker))
-		fatal("the supervisor cannot start a thread; raise the limit with ulimit -u");
-}
-
 void serve_start(void)
 {
 	ioctl(listener, NOTIF_SET_FLAGS, (unsigned long)NOTIF_SYNC_WAKE_UP);
-	if (!start_thread(work, NULL, NULL) || !start_thread(watch, NULL, NULL))
+	if (!start_thread(work) || !start_thread(watch))
 		fatal("the supervisor cannot start a thread; raise the limit with ulimit -u");
 }

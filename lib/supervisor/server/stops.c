@@ -86,7 +86,6 @@ static void release(struct task *task, int status)
 	place(task, &task->call, task->request == TASK_RELEASE, task->result);
 	task->errand = task->call;
 	task->may_pass = task->request == TASK_REPEAT;
-	task->job = NULL;
 	if (WSTOPSIG(status) == SYSCALL_STOP)
 		ptrace(PTRACE_INTERRUPT, task->tid, 0, 0);
 	go_on(task, status);
@@ -132,7 +131,6 @@ static void take_errand_stop(struct task *task, int status)
 		return;
 	}
 	task->result = (long)regs.rax;
-	task->may_pass = false;
 	task->errand_state = ERRAND_NONE;
 	task->stop = status;
 	pthread_cond_broadcast(&task->changed);
@@ -147,44 +145,47 @@ static void redirect(struct task *task)
 	if (ptrace(PTRACE_GETREGS, task->tid, 0, &regs))
 		return;
 	call = call_in(&regs);
-	if (task->may_pass && same_call(&call, &task->errand))
+	if (task->may_pass && same_call(&call, &task->errand)) {
 		task->may_pass = false;
-	else
+	} else {
+		task->redirected = call;
 		ptrace(PTRACE_POKEUSER, task->tid, offsetof(struct user, regs.orig_rax),
 		       regs.orig_rax | NUMBER_TAG);
+	}
 	stop_resume(task, 0);
 }
 
-/* A call that no worker has seen must not fail with EINTR. True if a worker has to find out. */
-static bool check_interrupted(struct task *task)
+/* A call that has not begun must not fail with EINTR. */
+static void check_interrupted(const struct task *task)
 {
 	struct user_regs_struct regs;
 	struct seccomp_data call;
 
 	if (ptrace(PTRACE_GETREGS, task->tid, 0, &regs) || (long)regs.orig_rax < 0 ||
 	    (long)regs.rax != -RESTART_OR_FAIL)
-		return false;
+		return;
 	call = call_in(&regs);
-	if (task->ending != ENDED_HARMLESS && same_call(&call, &task->call) &&
-	    call.instruction_pointer == task->call.instruction_pointer)
-		return task->ending == ENDED_DONE;
-	if (program_notifies(&call))
-		ptrace(PTRACE_POKEUSER, task->tid, offsetof(struct user, regs.rax),
-		       (long)-RESTART_ALWAYS);
-	return false;
+	if (!(task->may_be_cut_short && same_call(&call, &task->call) &&
+	      call.instruction_pointer == task->call.instruction_pointer) &&
+	    program_notifies(&call))
+		regs.rax = -RESTART_ALWAYS;
+	regs.orig_rax &= ~NUMBER_TAG;
+	ptrace(PTRACE_SETREGS, task->tid, 0, &regs);
 }
 
 bool stop_take(struct task *task, int status)
 {
 	if (status >> 16 == PTRACE_EVENT_SECCOMP) {
 		redirect(task);
+		/* Any stop uses up an interruption. */
+		stop_advance(task);
 	} else if (task->errand_state && WSTOPSIG(status) == SYSCALL_STOP) {
 		take_errand_stop(task, status);
-	} else if (task->errand_state || (!task->job && !check_interrupted(task))) {
+	} else if (task->errand_state) {
 		go_on(task, status);
-	} else if (!task->job) {
-		task->stop = status;
-		serve_recover(task);
+	} else if (!task_is_held(task)) {
+		check_interrupted(task);
+		go_on(task, status);
 	} else {
 		task->stop = status;
 		stop_advance(task);

@@ -78,7 +78,8 @@ struct task *task_add(int tid)
 			       .users = 1,
 			       .lock = PTHREAD_MUTEX_INITIALIZER,
 			       .changed = PTHREAD_COND_INITIALIZER,
-			       .disturbed = true };
+			       .disturbed = true,
+			       .redirected.nr = -1 };
 	pthread_mutex_lock(&table_lock);
 	*slot_of(tid) = task;
 	pthread_mutex_unlock(&table_lock);

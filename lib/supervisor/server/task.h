@@ -42,13 +42,6 @@ enum errand_state {
 	ERRAND_ENTERED
 };
 
-/* How the latest call ended, as far as a signal that finds it again needs to know. */
-enum task_ending {
-	ENDED_HARMLESS,
-	ENDED_WAITING, /* a signal may rightly cut it short */
-	ENDED_DONE, /* it must not be made twice */
-};
-
 struct task {
 	int tid, pidfd;
 	int users;
@@ -62,14 +55,14 @@ struct task {
 	bool dead;
 	bool disturbed; /* a notification may have been withdrawn */
 	bool moving;
+	struct seccomp_data redirected; /* the latest call whose number the keeper has tagged */
 	const struct ids *ids; /* NULL if they may have changed */
 	struct expectation *expected; /* what its next exec may load */
 
 	/* Its latest call. */
 	struct seccomp_data call;
 	long result;
-	u8 ending;
-	u64 gaps; /* serve_gaps when it came in */
+	bool may_be_cut_short; /* it may be waiting, so a signal rightly interrupts it */
 
 	/* While a worker has the call. */
 	struct job *job;
@@ -87,6 +80,12 @@ struct task {
 	bool parked;
 	u64 parked_id;
 };
+
+/* With the task's lock: its call has no answer yet, so it must not run on. */
+static inline bool task_is_held(const struct task *task)
+{
+	return task->job || task->request != TASK_IDLE;
+}
 
 /* These return a task that the caller must put, or NULL. */
 struct task *task_find(int tid);
