@@ -108,7 +108,7 @@ static long capture_flat(const struct call *call, struct args_snapshot *snapshot
 
 	if (!copy)
 		return -ENOMEM;
-	if (copy->flags & ARG_COUNTED)
+	if (copy->flags & (ARG_COUNTED | ARG_WHOLE))
 		return 0;
 	return caller_read(call, copy->data, copy->origin, copy->size);
 }

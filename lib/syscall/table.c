@@ -56,6 +56,7 @@ enum {
 #define IN(size) INS(ARG_NO_REF, size)
 #define OUT(size) OUTS(ARG_NO_REF, size)
 #define INOUT(size) ARG(ARG_BUFFER, BOTH, ARG_NO_REF, size)
+#define WHOLE(size) ARG(ARG_BUFFER, ARG_OUT | ARG_WHOLE, ARG_NO_REF, size)
 #define FOUND(size) FILLED(ARG_NO_REF, size) /* written only if the result is positive */
 #define LEFT(size) ARG(ARG_BUFFER, ARG_OUT | ARG_ON_EINTR, ARG_NO_REF, size)
 

@@ -67,6 +67,7 @@ enum arg_kind {
 #define ARG_OUT 0x02 /* the kernel writes it */
 #define ARG_COUNTED 0x04 /* the call's result is the number of elements written */
 #define ARG_ON_EINTR 0x08 /* written only when the call is interrupted */
+#define ARG_WHOLE 0x10 /* a call that succeeds writes all of it, and does nothing else */
 
 #define ARG_NO_REF 7
 

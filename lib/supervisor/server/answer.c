@@ -14,6 +14,9 @@ struct gift {
 	u32 flags;
 };
 
+/* Held for reading from a gift until the supervisor's copy of it is closed. */
+static pthread_rwlock_t gifts_lock = PTHREAD_RWLOCK_INITIALIZER;
+
 static bool respond(u64 id, long result, u32 flags)
 {
 	struct seccomp_notif_resp response = { .id = id, .val = result, .flags = flags };
@@ -116,9 +119,9 @@ long errand_run(long nr, const unsigned long args[6], bool unmasked)
 		result = -ERESTART_CALL;
 	}
 	/* The program's own seccomp filter has made this result up. */
-	if (is_awaited && task->may_pass && !is_error(result))
+	if (is_awaited && !is_lost(task) && task->may_pass && !is_error(result))
 		result = -EPERM;
-	task->may_pass = false;
+	task->may_pass = task->may_pass && is_lost(task);
 	pthread_mutex_unlock(&task->lock);
 	return result;
 }
@@ -140,7 +143,7 @@ long errand_park(long (*use)(u64 id, void *data), void *data)
 		}
 		ending = await_errand(task);
 	} while (ending == -RESTART_OR_FAIL && result == -ENOENT);
-	task->may_pass = false;
+	task->may_pass = task->may_pass && is_lost(task);
 	pthread_mutex_unlock(&task->lock);
 	return result;
 }
@@ -245,18 +248,23 @@ static long finish_with_gift(struct task *task, bool *done)
 	long result;
 
 	pthread_mutex_lock(&task->lock);
+	pthread_rwlock_rdlock(&gifts_lock);
 	result = still_waits(task) ? add_descriptor(job->id, &gift) : -ENOENT;
 	*done = result >= 0;
 	if (*done) {
 		task->job = NULL;
 		task->may_be_cut_short = false;
+		close(gift.fd);
 	}
+	pthread_rwlock_unlock(&gifts_lock);
 	pthread_mutex_unlock(&task->lock);
-	/* The kernel knows the flag from 5.14 on. */
-	if (result == -ENOENT || result == -EINVAL)
-		return answer_give(gift.fd, gift.close_on_exec);
-	close(gift.fd);
-	return result;
+	return *done ? result : answer_give(gift.fd, gift.close_on_exec);
+}
+
+void answer_await_gifts(void)
+{
+	pthread_rwlock_wrlock(&gifts_lock);
+	pthread_rwlock_unlock(&gifts_lock);
 }
 
 /*

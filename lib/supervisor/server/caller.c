@@ -12,6 +12,7 @@
 
 #include "filters/policy/caller.h"
 #include "filters/policy/place.h"
+#include "monitor/fd.h"
 #include "supervisor/server/job.h"
 
 #define PIDFD_OF_THREAD O_EXCL /* Linux 6.9 */
@@ -57,6 +58,18 @@ static long follow_directory(struct task *task, void *unused)
 	return sys(chdir, path);
 }
 
+static __thread bool directory_is_ordinary;
+
+bool fd_is_ordinary(int fd)
+{
+	return fd == AT_FDCWD && directory_is_ordinary;
+}
+
+void fd_set_ordinary(int fd)
+{
+	directory_is_ordinary = directory_is_ordinary || fd == AT_FDCWD;
+}
+
 /* Each worker has a directory of its own. It moves once in a job at most, so names stay true. */
 static int borrow_directory(void)
 {
@@ -69,6 +82,7 @@ static int borrow_directory(void)
 	if (!job->has_directory && (moving || own != wanted)) {
 		error = ids_reach(follow_directory, NULL);
 		own = error ? 0 : wanted;
+		directory_is_ordinary = false;
 	}
 	job->has_directory = !error;
 	return (int)error;
@@ -206,8 +220,8 @@ long caller_open(const struct call *call, int directory, const char *path, struc
 	if (fd == -ENXIO && !fstatat(directory, path, &file, 0) && S_ISCHR(file.st_mode) &&
 	    file.st_rdev == TERMINAL_OF_CALLER)
 		fd = open_terminal(call, how);
-	/* The program could close a file and run it while the supervisor's copy kept it busy. */
-	if (fd >= 0 && !job->keeps_files && (how.flags & (O_PATH | O_ACCMODE)))
+	/* An exec that it does not see could find the file busy with the supervisor's copy. */
+	if (fd >= 0 && !job->keeps_files && (how.flags & O_ACCMODE) && !exec_is_watched(job->rules))
 		return answer_give((int)fd, how.flags & O_CLOEXEC);
 	return fd < 0 ? fd : caller_give(call, (int)fd, how.flags & O_CLOEXEC);
 }

@@ -207,7 +207,7 @@ static long run_judged(struct exec *exec, const char *path)
 	return error ?: exec->direct ? -EJUSTRETURN : run_by_name(exec, name);
 }
 
-static bool is_watched(const struct rules *rules)
+bool exec_is_watched(const struct rules *rules)
 {
 	return rules->level[NR_execve] || rules->level[NR_execveat];
 }
@@ -218,8 +218,9 @@ long exec_run(struct call *call)
 	struct args_snapshot snapshot;
 	long error;
 
-	if (!is_watched(job->rules))
+	if (!exec_is_watched(job->rules))
 		return make_call(call);
+	answer_await_gifts();
 	error = args_capture_some(call, &snapshot, BIT(exec.first));
 	return error ?:
 		       args_finish(call, &snapshot,
@@ -253,7 +254,7 @@ bool exec_is_expected(struct task *task)
 	FILE *maps;
 	bool sound;
 
-	if (!is_watched(task->family->rules))
+	if (!exec_is_watched(task->family->rules))
 		return true;
 	format(path, sizeof(path), "/proc/%d/maps", task->tid);
 	maps = task->expected ? fopen(path, "re") : NULL;

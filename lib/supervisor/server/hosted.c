@@ -214,17 +214,6 @@ void fd_unpin(int fd)
 	(void)fd;
 }
 
-bool fd_is_ordinary(int fd)
-{
-	(void)fd;
-	return false;
-}
-
-void fd_set_ordinary(int fd)
-{
-	(void)fd;
-}
-
 long call_using(struct call *call, int fd)
 {
 	(void)fd;

@@ -57,6 +57,9 @@ long errand_map(size_t size);
 /* Takes over local @fd, and returns its number in the caller at once. */
 long answer_give(int fd, bool close_on_exec);
 
+/* Returns when the supervisor no longer holds any file whose open has been answered. */
+void answer_await_gifts(void);
+
 /* ids.c */
 
 /* Gives this thread the caller's ids and umask. Returns 0 or a negative errno. */
@@ -106,6 +109,7 @@ long reach_run(struct call *call);
 void reach_signal_caller(int signal);
 
 /* exec.c */
+bool exec_is_watched(const struct rules *rules);
 long exec_run(struct call *call);
 
 /* With the task's lock, after an exec: whether it has loaded what was judged. */

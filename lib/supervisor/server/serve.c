@@ -1,8 +1,10 @@
 /*
  * The workers. One at a time receives, and keeps that role while it serves a call, so that a
- * call costs no wake-up but the kernel's. A watchdog hands the role on if the call takes long.
+ * call costs no wake-up but the kernel's. A watchdog hands the role on if the call takes long, or
+ * if others queue up behind it. A worker that has lost the role helps until the queue is empty.
  */
 #include <poll.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -26,7 +28,7 @@ static pthread_mutex_t role_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t role_free = PTHREAD_COND_INITIALIZER,
 		      watchdog_needed = PTHREAD_COND_INITIALIZER;
 static bool role_taken, watchdog_asleep;
-static int idle;
+static int idle, helpers, helpers_max;
 
 /* Counts the calls that a receiver has begun and ended, so it is odd while one is being served. */
 static u64 turn;
@@ -76,12 +78,24 @@ void serve_step_aside(void)
 	own_turn = 0;
 }
 
+static short poll_listener(void)
+{
+	struct pollfd state = { .fd = listener, .events = POLLIN };
+
+	return poll(&state, 1, 0) > 0 ? state.revents : 0;
+}
+
+static bool needs_help(void)
+{
+	return READ_ONCE(helpers) < helpers_max && (poll_listener() & POLLIN);
+}
+
 static void *watch(void *unused)
 {
 	for (u64 seen = 0;; usleep(WATCHDOG_MICROSECONDS)) {
 		u64 now = READ_ONCE(turn);
 
-		if (now == seen && now % 2)
+		if (now % 2 && (now == seen || needs_help()))
 			hand_on(now);
 		pthread_mutex_lock(&role_lock);
 		__atomic_store_n(&watchdog_asleep, true, __ATOMIC_SEQ_CST);
@@ -114,10 +128,14 @@ static bool accept_call(struct task *task, const struct seccomp_notif *note, str
 {
 	bool passes = task->may_pass && same_call(&note->data, &task->errand);
 
+	/* Another worker may have taken on a later call of this task already. */
+	if (task->latest_id && (long)(note->id - task->latest_id) < 0)
+		return false;
 	if (task->dead || ((task->disturbed || task_is_held(task)) &&
 			   ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &note->id)))
 		return false;
 	task->disturbed = false;
+	task->latest_id = note->id;
 	task_set_moving(task, false);
 	if (passes && task->job && is_request(&note->data)) {
 		task->parked = true;
@@ -148,9 +166,7 @@ static bool receive(struct job *new)
 	bool accepted;
 
 	if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &note)) {
-		struct pollfd end = { .fd = listener };
-
-		if (poll(&end, 1, 0) > 0 && (end.revents & POLLHUP))
+		if (poll_listener() & POLLHUP)
 			pause();
 		return false;
 	}
@@ -216,6 +232,18 @@ static bool take_role(void)
 	return stays;
 }
 
+static void help(void)
+{
+	struct job new;
+
+	own_turn = 0;
+	if (__atomic_add_fetch(&helpers, 1, __ATOMIC_RELAXED) <= helpers_max)
+		while (poll_listener() & POLLIN)
+			if (receive(&new))
+				serve(&new);
+	__atomic_sub_fetch(&helpers, 1, __ATOMIC_RELAXED);
+}
+
 static void *work(void *unused)
 {
 	hosted_start_thread();
@@ -228,6 +256,7 @@ static void *work(void *unused)
 			begin_turn();
 			serve(&new);
 		} while (own_turn && end_turn(own_turn));
+		help();
 	}
 	hosted_end_thread();
 	return unused;
@@ -235,6 +264,9 @@ static void *work(void *unused)
 
 void serve_start(void)
 {
+	cpu_set_t cpus;
+
+	helpers_max = sched_getaffinity(0, sizeof(cpus), &cpus) ? 0 : CPU_COUNT(&cpus) - 1;
 	ioctl(listener, NOTIF_SET_FLAGS, (unsigned long)NOTIF_SYNC_WAKE_UP);
 	if (!start_thread(work) || !start_thread(watch))
 		fatal("the supervisor cannot start a thread; raise the limit with ulimit -u");

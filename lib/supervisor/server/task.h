@@ -61,6 +61,7 @@ struct task {
 
 	/* Its latest call. */
 	struct seccomp_data call;
+	u64 latest_id; /* notifications are numbered in order */
 	long result;
 	bool may_be_cut_short; /* it may be waiting, so a signal rightly interrupts it */
 
