@@ -2,10 +2,10 @@
 # program of its own beside it. Both link the parts of the monitor that need no monitor.
 
 CLI_SOURCES := $(wildcard cli/*.c)
-CLI_SHARED := $(patsubst %,$(BUILD)/monitor/lib/%.c.o,base/format base/say loader/headers \
+CLI_SHARED := $(patsubst %,$(BUILD)/monitor/lib/%.c.o,base/format base/say base/stderr loader/headers \
 	loader/handover loader/target syscall/table)
 SCAN_SOURCES := $(wildcard cli/scan/*.c) cli/message.c
-SCAN_SHARED := $(patsubst %,$(BUILD)/monitor/lib/%.c.o,base/format base/say code/scan code/insn \
+SCAN_SHARED := $(patsubst %,$(BUILD)/monitor/lib/%.c.o,base/format base/say base/stderr code/scan code/insn \
 	code/emit code/unwind code/rewrite)
 
 all: $(BUILD)/jenny

@@ -1,14 +1,22 @@
 /* What a program can do under a plugin, and to it. */
 #include <spawn.h>
+#include <sys/prctl.h>
 
 #include "api.h"
 #include "fixtures/libplugin.h"
+#include "supervisor/protocol.h"
 
 #define THREADS 2
 
 static long ask(long question)
 {
 	return syscall(SYS_getsid, question);
+}
+
+/* Without keys the plugin lives in the supervisor, where addresses and numbers are its own. */
+static bool shares_the_process(void)
+{
+	return prctl(SUPERVISOR_OPTION, SUPERVISOR_PROBE);
 }
 
 static int start_with(const char *plugin)
@@ -28,7 +36,8 @@ static void its_memory_is_out_of_reach(void)
 
 	start();
 	secret = (long *)ask(SHOW_MEMORY);
-	CHECK_ERRNO(munmap((void *)((long)secret & -PAGE), PAGE), EPERM);
+	if (shares_the_process())
+		CHECK_ERRNO(munmap((void *)((long)secret & -PAGE), PAGE), EPERM);
 	CHECK_ERRNO(getcwd((char *)secret, PAGE) ? 0 : -1, EFAULT);
 	peek(secret);
 }
@@ -42,7 +51,8 @@ static void its_descriptors_are_out_of_reach(void)
 	fd = (int)ask(SHOW_DESCRIPTOR);
 	CHECK_ERRNO(write(fd, "x", 1), EBADF);
 	CHECK_ERRNO(close(fd), EBADF);
-	CHECK_EQ(dup2(STDERR_FILENO, fd), -1);
+	if (shares_the_process())
+		CHECK_EQ(dup2(STDERR_FILENO, fd), -1);
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 	CHECK_EQ(open(path, O_WRONLY), -1);
 }
@@ -60,13 +70,25 @@ static void it_cannot_be_removed(void)
 	CHECK_EQ(call_from(new_domain(0), SYS_getppid, PLAIN, 0, 0), ANSWER);
 }
 
+static void it_cannot_be_replaced(void)
+{
+	start();
+	CHECK_EQ(start_with(build_path("plugins/trace.so")), -1);
+	CHECK(strstr(jenny_error(), "plugin"));
+	CHECK_EQ(ask(PLAIN), ANSWER);
+}
+
 static void it_binds_sandboxed_libraries(void)
 {
+	struct jenny_lib_options options = { .size = sizeof(options) };
 	jenny_lib *lib;
 
 	start();
-	lib = checked(jenny_dlopen(build_path("tests/fixtures/libguest.so"), NULL));
-	CHECK_EQ(jenny_sysfilter_domain(jenny_lib_domain(lib), SYS_getppid, SYSCALL_ALLOWED), 0);
+	if (!shares_the_process())
+		options.policy = checked(jenny_policy_parse(""));
+	lib = checked(jenny_dlopen(build_path("tests/fixtures/libguest.so"), &options));
+	if (shares_the_process())
+		CHECK(!jenny_sysfilter_domain(jenny_lib_domain(lib), SYS_getppid, SYSCALL_ALLOWED));
 	CHECK_EQ(((long (*)(long, long))checked(jenny_dlsym(lib, "try_syscall", "l(ll)")))(
 			 SYS_getppid, PLAIN),
 		 ANSWER);
@@ -156,10 +178,11 @@ static void exec_inherits_nothing_that_it_is_opening(void)
 }
 
 static const struct test_case cases[] = {
-	{ CASE(its_memory_is_out_of_reach), .flags = KEYS_ONLY | GUARD, .signal = SIGSEGV },
-	{ CASE(its_descriptors_are_out_of_reach), .flags = KEYS_ONLY | GUARD },
+	{ CASE(its_memory_is_out_of_reach), .flags = GUARD, .signal = SIGSEGV },
+	{ CASE(its_descriptors_are_out_of_reach), .flags = GUARD },
 	{ CASE(it_cannot_be_removed), .flags = KEYS_ONLY | GUARD },
-	{ CASE(it_binds_sandboxed_libraries), .flags = KEYS_ONLY },
+	{ CASE(it_cannot_be_replaced), .flags = GUARD },
+	{ CASE(it_binds_sandboxed_libraries) },
 	{ CASE(its_crash_ends_the_program), .status = 125, .message = "plugin has crashed" },
 	{ CASE(a_fork_finds_its_libc_unlocked), .seconds = 100 },
 	{ CASE(it_follows_vfork_and_exec) },

@@ -11,40 +11,37 @@ static const struct test_case cases[] = {
 		 "grep -q 'openat(AT_FDCWD, \"file\", 0, 0) = 3$' log\n"
 		 "grep -qF 'read(3, \"a\\x1b\\\"\\n\", ' log\n"
 		 "grep -q '\"absent\", 0, 0) = -1 ENOENT$' log\n"
-		 "tail -1 log | grep -qF 'exit_group(1) = ?'"),
-	  .flags = KEYS_ONLY },
-	{ SCRIPT(a_bare_name_means_the_plugin_that_comes_with_jenny,
-		 "echo junk >trace.so; $JENNY run --filter trace.so -- true 2>log; grep -q exit_group log\n"
-		 "env LD_PRELOAD=$BUILD/libjenny.so FILTER=trace.so true 2>log; grep -q exit_group log\n"
-		 "cp $BUILD/plugins/trace.so own.so\n"
-		 "$JENNY run --filter own.so -- true 2>log; grep -q exit_group log\n"
-		 "outcome $JENNY run --filter ./trace.so -- true | grep -qx 'status 125'"),
-	  .flags = KEYS_ONLY },
+		 "tail -1 log | grep -qF 'exit_group(1) = ?'") },
+	{ SCRIPT(
+		a_bare_name_means_the_plugin_that_comes_with_jenny,
+		"echo junk >trace.so; $JENNY run --filter trace.so -- true 2>log; grep -q exit_group log\n"
+		"env LD_PRELOAD=$BUILD/libjenny.so FILTER=trace.so true 2>log; grep -q exit_group log\n"
+		"cp $BUILD/plugins/trace.so own.so\n"
+		"$JENNY run --filter own.so -- true 2>log; grep -q exit_group log\n"
+		"outcome $JENNY run --filter ./trace.so -- true | grep -qx 'status 125'") },
 	{ SCRIPT(trace_follows_a_static_shell_and_its_children,
 		 "mkdir sub; JENNY_TRACE=log " TRACE
 		 "busybox sh -c 'cd sub; /bin/mkdir one 2>&-; (/bin/rmdir one) | /bin/cat'\n"
 		 "grep -q 'chdir(' log; grep -q 'mkdir(\"one\", 511) = 0' log\n"
-		 "grep -q 'rmdir(\"one\") = 0' log"),
-	  .flags = KEYS_ONLY },
+		 "grep -q 'rmdir(\"one\") = 0' log") },
 	{ SCRIPT(a_vfork_child_forks_under_trace,
 		 "JENNY_TRACE=log " TRACE "busybox timeout 5 /bin/mkdir made\n"
-		 "grep -q 'mkdir(\"made\"' log"),
-	  .flags = KEYS_ONLY },
-	{ SCRIPT(programs_run_as_usual_under_trace,
-		 "seq 50000 >in; xz -0 -T3 --block-size=64k <in >native\n"
-		 "JENNY_TRACE=/dev/null " TRACE "xz -0 -T3 --block-size=64k <in | cmp - native\n"
-		 "JENNY_TRACE=/dev/null " TRACE
-		 "bash -c 'trap \"echo caught\" USR1; kill -USR1 $$; sleep 0.01 & wait' | grep -qx caught"),
-	  .flags = KEYS_ONLY },
-	{ SCRIPT(trace_works_through_jenny_init,
-		 "JENNY_TRACE=log FILTER=$BUILD/plugins/trace.so $BUILD/examples/zlib <<<text | gunzip | grep -qx text\n"
-		 "grep -q 'libz.so.1' log"),
-	  .flags = KEYS_ONLY },
-	{ SCRIPT(trace_works_inside_the_jail,
-		 "mkdir in; echo >out; JENNY_TRACE=in/log $JENNY run --rw in --filter $BUILD/plugins/trace.so"
-		 " -- sh -c \"cat $PWD/out; true\" 2>err\n"
-		 "grep -q '/out\", 0, 0) = -1 E' in/log"),
-	  .flags = KEYS_ONLY },
+		 "grep -q 'mkdir(\"made\"' log") },
+	{ SCRIPT(
+		programs_run_as_usual_under_trace,
+		"seq 50000 >in; xz -0 -T3 --block-size=64k <in >native\n"
+		"JENNY_TRACE=/dev/null " TRACE "xz -0 -T3 --block-size=64k <in | cmp - native\n"
+		"JENNY_TRACE=/dev/null " TRACE
+		"bash -c 'trap \"echo caught\" USR1; kill -USR1 $$; sleep 0.01 & wait' | grep -qx caught") },
+	{ SCRIPT(
+		trace_works_through_jenny_init,
+		"JENNY_TRACE=log FILTER=$BUILD/plugins/trace.so $BUILD/examples/zlib <<<text | gunzip | grep -qx text\n"
+		"grep -q 'libz.so.1' log") },
+	{ SCRIPT(
+		trace_works_inside_the_jail,
+		"mkdir in; echo >out; JENNY_TRACE=in/log $JENNY run --rw in --filter $BUILD/plugins/trace.so"
+		" -- sh -c \"cat $PWD/out; true\" 2>err\n"
+		"grep -q '/out\", 0, 0) = -1 E' in/log") },
 	{ SCRIPT(inject_counts_calls,
 		 "JENNY_INJECT=write:ENOSPC:2 " INJECT
 		 "bash -c 'echo a; echo b; echo c' >out 2>err\n"

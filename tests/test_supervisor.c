@@ -1,9 +1,15 @@
 /* What only seccomp-user has to get right. Its policies and plugins share the monitor's tests. */
 #include <dirent.h>
 #include <grp.h>
+#include <linux/filter.h>
+#include <linux/openat2.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/shm.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -12,6 +18,9 @@
 
 #define NOBODY 65534
 #define INSIDE(function, options) JAILED_AS(#function, start_script, function, "inside " options)
+#define INJECTED(function, fault)                                                                  \
+	JAILED_AS(#function, start_script, function,                                               \
+		  "JENNY_INJECT=" fault " inside --rw . --filter inject.so")
 #define OUTSIDE(title, script) JAILED_AS(#title, start_script, NULL, script)
 
 static int supervisor(void)
@@ -50,6 +59,11 @@ static void it_is_out_of_reach(void)
 		snprintf(path, sizeof(path), "/proc/%d/%s", id, entries[i]);
 		CHECK_ERRNO(open(path, O_RDONLY), EACCES);
 	}
+	snprintf(path, sizeof(path), "%d/fd", id);
+	CHECK_ERRNO(syscall(SYS_openat2, open("/proc", O_PATH), path,
+			    &(struct open_how){ O_DIRECTORY, 0, RESOLVE_NO_XDEV },
+			    sizeof(struct open_how)),
+		    EACCES);
 	snprintf(path, sizeof(path), "/proc/%d/fd/0", id);
 	CHECK_EQ(open(path, O_RDONLY), -1);
 	snprintf(path, sizeof(path), "/proc/%d", id);
@@ -159,6 +173,140 @@ static void signals_neither_fail_nor_repeat_a_call(void)
 	CHECK(!sigprocmask(SIG_BLOCK, NULL, &mask) && sigisemptyset(&mask));
 }
 
+static void *make_and_remove(void *name)
+{
+	int wanted = getenv("JENNY_TEST_LONG") ? 50000 : getenv("JENNY_TEST_VM") ? 50 : 500;
+
+	while (ticks < wanted)
+		CHECK(!mkdir(name, 0700) && !access(name, F_OK) && !rmdir(name));
+	return NULL;
+}
+
+/* Here one thread can take a signal that has woken another, which then stops for no tracer. */
+static void nor_do_they_among_threads(void)
+{
+	static char names[][2] = { "a", "b", "c", "d" };
+	pthread_t threads[COUNT(names)];
+
+	tick_every(getenv("JENNY_TEST_VM") ? 20000 : 200, 0);
+	for (size_t i = 1; i < COUNT(names); i++)
+		CHECK(!pthread_create(&threads[i], NULL, make_and_remove, names[i]));
+	make_and_remove(names[0]);
+	for (size_t i = 1; i < COUNT(names); i++)
+		CHECK(!pthread_join(threads[i], NULL));
+}
+
+/* The supervisor adds IPC_EXCL, and would take the 0 for the id of a new segment. */
+static void a_filter_of_its_own_forges_no_result(void)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, IPC_CREAT | IPC_EXCL | 0600, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+		     &(struct sock_fprog){ COUNT(code), code }));
+	CHECK_ERRNO(shmget(IPC_PRIVATE, 1, IPC_CREAT | 0600), EPERM);
+}
+
+/* It would get the call past a seccomp filter that the program has put itself under. */
+static void a_program_cannot_tag_a_number(void)
+{
+	CHECK_ERRNO(syscall(SYS_mkdir | NUMBER_TAG, "made", 0700), ENOSYS);
+}
+
+static void it_follows_the_limit_on_file_size(void)
+{
+	put_file("file", "");
+	signal(SIGXFSZ, SIG_IGN);
+	CHECK(!setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 10, 10 }) && !truncate("file", 10));
+	CHECK_ERRNO(truncate("file", 11), EFBIG);
+}
+
+static void writes_follow_it_too(void)
+{
+	int fd = open("file", O_WRONLY | O_CREAT, 0600);
+
+	CHECK(!setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 2, 2 }));
+	CHECK_EQ(pwrite(fd, "abc", 3, 0), 2);
+}
+
+static void its_signals_cannot_be_read(void)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	CHECK_ERRNO(read(signalfd(-1, &all, SFD_NONBLOCK), (char[128]){ 0 }, 128), ENOTSUP);
+}
+
+static void a_signal_for_input_names_the_descriptor(void)
+{
+	siginfo_t info;
+	sigset_t set;
+	int ends[2];
+
+	CHECK(!sigemptyset(&set) && !sigaddset(&set, SIGRTMIN) &&
+	      !sigprocmask(SIG_BLOCK, &set, NULL));
+	CHECK(!pipe(ends) && dup2(ends[0], 77) == 77);
+	CHECK(!fcntl(77, F_SETOWN, getpid()) && !fcntl(77, F_SETSIG, SIGRTMIN));
+	CHECK(!fcntl(77, F_SETFL, O_ASYNC) && write(ends[1], "x", 1) == 1);
+	CHECK(sigtimedwait(&set, &info, &(struct timespec){ 0 }) == SIGRTMIN && info.si_fd == 77);
+}
+
+static volatile int swapped, values[2];
+
+static void *swap_value(void *unused)
+{
+	for (unsigned int i = 0;; i++)
+		swapped = values[i % 2];
+	return unused;
+}
+
+static void *swap_descriptor(void *unused)
+{
+	for (unsigned int i = 0;; i++)
+		dup2(values[i % 2], 77);
+	return unused;
+}
+
+static void no_race_makes_a_terminal_send_signals(void)
+{
+	int terminal = open("/dev/ptmx", O_RDWR | O_NOCTTY), ends[2];
+	pthread_t thread;
+
+	CHECK(terminal >= 0 && !pipe(ends));
+	values[0] = terminal;
+	values[1] = ends[0];
+	CHECK(!pthread_create(&thread, NULL, swap_descriptor, NULL));
+	for (int i = 0; i < tries() / 5; i++)
+		fcntl(77, F_SETFL, O_ASYNC);
+	values[0] = 0;
+	CHECK(!pthread_create(&thread, NULL, swap_value, NULL));
+	for (int i = 0; i < tries() / 5; i++)
+		ioctl(terminal, FIOASYNC, &swapped);
+	CHECK(!(fcntl(terminal, F_GETFL) & O_ASYNC));
+}
+
+/* The script leaves another job in the session, whose group is $JENNY_TEST_GROUP. */
+static void no_race_gives_the_terminal_away(void)
+{
+	pthread_t thread;
+
+	signal(SIGTTOU, SIG_IGN);
+	CHECK(!setpgid(0, 0));
+	values[0] = getpid();
+	values[1] = (int)strtol(getenv("JENNY_TEST_GROUP") ?: "", NULL, 10);
+	CHECK(!tcsetpgrp(0, values[0]));
+	CHECK_ERRNO(tcsetpgrp(0, values[1]), EPERM);
+	CHECK(!pthread_create(&thread, NULL, swap_value, NULL));
+	for (int i = 0; i < tries() / 5; i++) {
+		ioctl(0, TIOCSPGRP, &swapped);
+		CHECK_EQ(tcgetpgrp(0), values[0]);
+	}
+}
+
 static void a_path_descriptor_is_a_real_one(void)
 {
 	int fd;
@@ -246,8 +394,9 @@ static void exec_while_swapping(void)
 
 	strcpy(program, "./y");
 	CHECK(!pthread_create(&thread, NULL, swap_program, NULL));
-	for (;;)
+	for (int i = 0; i < 20000; i++)
 		execl(program, program, NULL);
+	CHECK(!"./y runs");
 }
 
 /* Landlock grants the whole folder, so only the check after the exec can stop ./n. */
@@ -269,12 +418,31 @@ static const struct test_case cases[] = {
 	{ CASE(a_blocked_call_stalls_no_other) },
 	{ CASE(signals_interrupt_or_restart) },
 	{ INSIDE(signals_neither_fail_nor_repeat_a_call, "--rw .") },
+	{ INSIDE(nor_do_they_among_threads, "--rw .") },
+	{ INSIDE(a_filter_of_its_own_forges_no_result, "") },
+	{ INSIDE(a_program_cannot_tag_a_number, "--rw .") },
+	{ INSIDE(it_follows_the_limit_on_file_size, "--rw .") },
+	{ INJECTED(writes_follow_it_too, "pwrite64:EIO:99") },
+	{ INJECTED(its_signals_cannot_be_read, "read:EIO:99") },
+	{ INSIDE(a_signal_for_input_names_the_descriptor, "") },
+	{ INSIDE(no_race_makes_a_terminal_send_signals, "--rw /dev/ptmx") },
+	{ JAILED_AS(
+		"no_race_gives_the_terminal_away", start_script, no_race_gives_the_terminal_away,
+		"export -f inside; status=0; SHELL=/bin/bash script -qec 'set -m; sleep 100 & export JENNY_TEST_GROUP=$!\n"
+		"inside; status=$?; kill %1; exit $status' log </dev/null >&2 || status=$?\n"
+		"test $status = 0 || grep -q 'stopped: the program has given its terminal' log") },
 	{ INSIDE(a_path_descriptor_is_a_real_one, "--rw .") },
 	{ INSIDE(it_follows_the_umask_and_the_directory, "--rw .") },
 	{ CASE(it_follows_a_change_of_ids), .flags = ROOT_ONLY },
 	{ INSIDE(messages_carry_data_and_descriptors, "--rw . --bind udp:127.0.0.1:9") },
 	{ JAILED_AS("a_swapped_program_never_runs", start_script, a_swapped_program_never_runs,
 		    "cp /bin/true y; cp /bin/false n; inside --ro . --deny n") },
+	{ JAILED_AS("nor_does_a_swapped_script", start_script, a_swapped_program_never_runs,
+		    "echo '#!/usr/bin/env true' >y; echo '#!/usr/bin/env false' >n; chmod +x y n\n"
+		    "inside --ro . --deny n") },
+	{ JAILED_AS(
+		"nor_does_the_interpreter_alone", start_script, a_swapped_program_never_runs,
+		"cp /bin/true y; ln -s /lib64/ld-linux-x86-64.so.2 n; inside --ro . --deny '[n]'") },
 	{ OUTSIDE(its_death_ends_the_program,
 		  "mkfifo id; $JENNY run --rw . -- sh -c '" FIND_SUPERVISOR
 		  " >id; exec sleep 100' &\n"
@@ -295,6 +463,10 @@ static const struct test_case cases[] = {
 		"echo a >a; echo b >b\n"
 		"$JENNY run --filter base-mpk -- sh -c \"$JENNY run --ro a -- sh -c 'cat a; test -e b || echo hidden'; cat b\" |\n"
 		"xargs | grep -qx 'a hidden b'") },
+	{ OUTSIDE(
+		a_confined_program_opens_a_sandboxed_library,
+		"build=${JENNY%/*}; for how in '--filter base-mpk' \"--ro $build\"; do\n"
+		"echo text | $JENNY run $how -- $build/examples/zlib | gunzip | grep -qx text; done") },
 	{ OUTSIDE(auto_chooses_it_only_without_keys,
 		  "export MECHANISM=auto; id=$($JENNY run -- sh -c '" FIND_SUPERVISOR "')\n"
 		  "if $JENNY check | grep -q '^seccomp-user: works, and is the default'\n"
@@ -303,7 +475,8 @@ static const struct test_case cases[] = {
 		  "printf '[dup2]\\ndefault: allow\\nfd skip: fd_path_starts_with(\"/a\")' >p.ini\n"
 		  "$JENNY run --policy p.ini -- true"),
 	  .status = 125, .message = "only the kernel can make dup2()" },
-	{ OUTSIDE(a_filter_on_every_call_is_refused, "$JENNY run --filter trace.so -- true"),
+	{ OUTSIDE(a_filter_on_what_only_the_kernel_reads_is_refused,
+		  "JENNY_INJECT=poll:EIO $JENNY run --filter inject.so -- true"),
 	  .status = 125, .message = "the plugin's filter on it cannot be enforced" },
 };
 

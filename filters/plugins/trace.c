@@ -20,6 +20,8 @@ struct line {
 	size_t used;
 };
 
+const int jenny_plugin_observes = 1;
+
 static int log_fd;
 
 static PRINTF(2, 3) void add(struct line *line, const char *text, ...)

@@ -79,6 +79,8 @@ unsigned long parse_number(const char **text, unsigned int base);
 
 /* One line on standard error. */
 void say(const char *text, ...) PRINTF(1, 2);
+void vsay(const char *text, va_list args);
+void say_line(const char *line, size_t length);
 
 /* Says why, and ends the process with status EXIT_JENNY. */
 _Noreturn void fatal(const char *text, ...) PRINTF(1, 2);

@@ -1,7 +1,7 @@
 # The supervisor is a hosted program. It links the monitor's engine, filters and base rules, and
 # the linker drops those of their functions that only the monitor calls.
 
-SUPERVISOR_SHARED := lib/base/format.c lib/api/syscall.c \
+SUPERVISOR_SHARED := lib/base/format.c lib/base/say.c lib/api/syscall.c \
 	$(patsubst %,lib/syscall/%.c,args room table view) lib/domain/filter_set.c lib/engine/filter.c \
 	$(patsubst %,lib/loader/%.c,headers target) \
 	$(patsubst %,filters/base/%.c,init inspect ioctl open paths process socket) \

@@ -75,6 +75,16 @@ static bool is_lost(const struct task *task)
 	return task->dead || task->job != job;
 }
 
+bool answer_is_moot(void)
+{
+	bool lost;
+
+	pthread_mutex_lock(&job->task->lock);
+	lost = is_lost(job->task);
+	pthread_mutex_unlock(&job->task->lock);
+	return lost;
+}
+
 static bool still_waits(const struct task *task)
 {
 	return !is_lost(task) && !task->stop;
@@ -124,6 +134,13 @@ long errand_run(long nr, const unsigned long args[6], bool unmasked)
 	task->may_pass = task->may_pass && is_lost(task);
 	pthread_mutex_unlock(&task->lock);
 	return result;
+}
+
+long errand_repeat(void)
+{
+	unsigned long args[6];
+
+	return errand_run(job->data.nr, memcpy(args, job->data.args, sizeof(args)), true);
 }
 
 long errand_park(long (*use)(u64 id, void *data), void *data)

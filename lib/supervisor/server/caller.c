@@ -17,7 +17,6 @@
 
 #define PIDFD_OF_THREAD O_EXCL /* Linux 6.9 */
 #define TERMINAL_OF_CALLER makedev(5, 0)
-#define PTS_MAJOR 136
 
 struct caller caller_identify(const struct call *call)
 {
@@ -156,10 +155,10 @@ long caller_read_link(const struct call *call, const char *path, char *text)
 
 	if (length < 0 || !strcmp(name, "self") == !strcmp(name, "thread-self"))
 		return length >= 0 && reach_names_supervisor(path) ? -EACCES : length;
-	format(own, sizeof(own), "%d", getpid());
+	format(own, sizeof(own), "%d", supervisor_pid);
 	if (text_is(text, length, own))
 		return (long)format(text, PATH_MAX, "%d", caller.pid);
-	format(own, sizeof(own), "%d/task/%d", getpid(), gettid());
+	format(own, sizeof(own), "%d/task/%d", supervisor_pid, (int)sys(gettid));
 	if (text_is(text, length, own))
 		return (long)format(text, PATH_MAX, "%d/task/%d", caller.pid, caller.tid);
 	return length;
@@ -177,36 +176,12 @@ static long open_local(const struct call *call, int directory, const char *path,
 	});
 }
 
-/* The device of the caller's controlling terminal, or 0. */
-static dev_t find_terminal(void)
-{
-	char text[1024] = { 0 };
-	const char *at;
-	int fd;
-
-	format(text, sizeof(text), "/proc/%d/stat", job->task->tid);
-	fd = open(text, O_RDONLY | O_CLOEXEC);
-	at = read(fd, text, sizeof(text) - 1) > 0 ? strrchr(text, ')') : NULL;
-	caller_return(fd);
-	for (int field = 0; at && field < 5; field++)
-		at = strchr(at + 1, ' ');
-	if (!at++)
-		return 0;
-	return parse_number(&at, 10);
-}
-
 /* /dev/tty would be the supervisor's terminal, and it has none. */
 static long open_terminal(const struct call *call, struct open_how how)
 {
-	dev_t device = find_terminal();
-	struct stat file;
 	char path[LOCAL_PATH_SIZE];
 
-	if (major(device) == PTS_MAJOR)
-		format(path, sizeof(path), "/dev/pts/%u", minor(device));
-	else
-		format(path, sizeof(path), "/dev/char/%u:%u", major(device), minor(device));
-	if (!device || stat(path, &file) || file.st_rdev != device)
+	if (!terminal_find(path))
 		return -ENXIO;
 	return open_local(call, AT_FDCWD, path,
 			  (struct open_how){ .flags = how.flags & (O_ACCMODE | O_NONBLOCK) });

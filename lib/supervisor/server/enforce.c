@@ -93,12 +93,14 @@ long enforce_check(const struct rules *rules)
 
 	for (const struct jail *jail = rules->set.jails; jail && !error; jail = jail->next)
 		error = check_jail(jail);
-	for (long nr = 0; nr < SYSCALL_COUNT && !error && rules->set.table; nr++)
+	for (long nr = 0; nr < SYSCALL_COUNT && !error && rules->set.table && !plugin_only_observes;
+	     nr++)
 		if (rules->needs_result[nr] && !is_in_hand(nr) && is_fragile(nr) &&
 		    (rules->set.table->filter[nr] || rules->set.table->has_old_form[nr]))
 			error = refuse(
 				ENOTSUP,
-				"under seccomp-user only the kernel can make %s(), so the plugin's filter on it cannot be enforced" CURE,
+				"under seccomp-user only the kernel can make %s(), so the plugin's filter on it cannot be enforced" CURE
+				", or define jenny_plugin_observes if it only looks",
 				syscall_table[nr].name);
 	return error;
 }

@@ -1,6 +1,7 @@
 /*
  * Only the kernel can exec, and it looks the path up again. So the files are judged first, and
- * the new program is killed before its first instruction if it was made from any others.
+ * the new program is killed before its first instruction if it was made from any others, or from
+ * another first line of a script.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,6 +22,8 @@ struct expectation {
 		char device[32]; /* as /proc/PID/maps shows it, with the inode */
 		char name[PATH_MAX];
 	} files[2];
+	/* The start of its first arguments. A script would put its first line among them. */
+	char words[TARGET_WORDS_MAX][HEAD_SIZE];
 };
 
 struct exec {
@@ -65,12 +68,13 @@ static long open_named(const struct target *target, const char *path)
 }
 
 /* A rule may have changed the path, so the caller's own is read again. */
-static bool is_found_directly(const struct exec *exec, int fd)
+static bool is_found_directly(const struct exec *exec, const char *path, int fd)
 {
 	char given[PATH_MAX];
 
 	return call_is_original(exec->call) &&
 	       caller_read_string(NULL, given, job->data.args[exec->first], sizeof(given)) >= 0 &&
+	       !strcmp(given, path) &&
 	       job_path_leads_to(exec->first ? (int)job->data.args[0] : AT_FDCWD, given, fd);
 }
 
@@ -106,10 +110,29 @@ static void describe(struct expected_file *expected, int fd)
 		 minor(file.st_dev), file.st_ino);
 }
 
-static void expect(const struct target *target)
+static void expect_words(struct expectation *expected, const struct target *target,
+			 unsigned long argv)
+{
+	unsigned long word;
+	int count = 0;
+
+	for (; count < target->word_count; count++)
+		format(expected->words[count], HEAD_SIZE, "%s", target->words[count]);
+	/* A script's words replace the first argument. */
+	for (bool skips = count; count < TARGET_WORDS_MAX; argv += sizeof(word), skips = false) {
+		if (!argv || job_read(&word, argv, sizeof(word)) || !word)
+			return;
+		if (!skips)
+			caller_read_string(NULL, expected->words[count++], word, HEAD_SIZE - 1);
+	}
+}
+
+static void expect(const struct exec *exec)
 {
 	struct expectation *expected = allocate(sizeof(*expected));
+	const struct target *target = &exec->target;
 
+	expect_words(expected, target, exec->call->arg[exec->first + 1]);
 	describe(&expected->files[0], target->program);
 	describe(&expected->files[1], target->interpreter);
 	pthread_mutex_lock(&job->task->lock);
@@ -189,14 +212,14 @@ static long run_judged(struct exec *exec, const char *path)
 	long error = path ? open_first(exec, path) : -EFAULT;
 	char name[PATH_MAX];
 
-	exec->direct = error >= 0 && is_found_directly(exec, (int)error);
+	exec->direct = error >= 0 && is_found_directly(exec, path, (int)error);
 	*target = (struct target){
 		.open = open_named, .close = caller_return, .context = exec, .path = exec->path
 	};
 	error = target_open(target, error);
 	if (error)
 		return error;
-	expect(target);
+	expect(exec);
 	/* A file with no name is reached through the caller's own links in procfs. */
 	if (!exec->direct && (local_name(target->program, name) < 0 ||
 			      !job_path_leads_to(AT_FDCWD, name, target->program))) {
@@ -204,7 +227,9 @@ static long run_judged(struct exec *exec, const char *path)
 		error = call_is_original(exec->call) ? 0 : -ENOENT;
 	}
 	target_close(target);
-	return error ?: exec->direct ? -EJUSTRETURN : run_by_name(exec, name);
+	if (error || !exec->direct)
+		return error ?: run_by_name(exec, name);
+	return job->needs_result ? errand_repeat() : -EJUSTRETURN;
 }
 
 bool exec_is_watched(const struct rules *rules)
@@ -227,8 +252,11 @@ long exec_run(struct call *call)
 				   run_judged(&exec, (const char *)call->arg[exec.first]));
 }
 
-/* Rights go by the name. The numbers serve where that is escaped, or has just changed. */
-static bool shows_expected(char *line, const struct expectation *expected)
+/*
+ * Which of the expected files a line of maps shows: a bit for each, 0 for none, or -1 for another.
+ * Rights go by the name. The numbers serve where that is escaped, or has just changed.
+ */
+static int file_shown(char *line, const struct expectation *expected)
 {
 	const char *device = line, *name;
 
@@ -242,29 +270,59 @@ static bool shows_expected(char *line, const struct expectation *expected)
 
 		if (*file->device &&
 		    (starts_with(device, file->device) || (name && !strcmp(name, file->name))))
-			return true;
+			return 1 << i;
 	}
-	return starts_with(device, "00:00 0 ");
+	return starts_with(device, "00:00 0 ") ? 0 : -1;
+}
+
+/* The interpreter alone would run any file that it can read. */
+static bool has_expected_files(FILE *maps, const struct expectation *expected)
+{
+	char *line = NULL;
+	size_t size = 0;
+	int shown = 0;
+
+	while (getline(&line, &size, maps) > 0)
+		shown |= file_shown(line, expected);
+	free(line);
+	return feof(maps) && shown > 0 && (shown & 1);
+}
+
+static bool has_expected_words(FILE *arguments, const struct expectation *expected)
+{
+	char *word = NULL;
+	size_t size = 0;
+	bool same = true;
+
+	for (int i = 0; i < TARGET_WORDS_MAX && same; i++)
+		same = !strncmp(getdelim(&word, &size, '\0', arguments) > 0 ? word : "",
+				expected->words[i], HEAD_SIZE - 1);
+	free(word);
+	return same;
+}
+
+static bool check_entry(const struct task *task, const char *name,
+			bool (*check)(FILE *entry, const struct expectation *expected))
+{
+	char path[32];
+	FILE *entry;
+	bool sound;
+
+	format(path, sizeof(path), "/proc/%d/%s", task->tid, name);
+	entry = fopen(path, "re");
+	if (!entry)
+		return false;
+	sound = check(entry, task->expected);
+	fclose(entry);
+	return sound;
 }
 
 bool exec_is_expected(struct task *task)
 {
-	char path[32], *line = NULL;
-	size_t size = 0;
-	FILE *maps;
-	bool sound;
+	bool sound = !exec_is_watched(task->family->rules) ||
+		     (task->expected && check_entry(task, "maps", has_expected_files) &&
+		      check_entry(task, "cmdline", has_expected_words));
 
-	if (!exec_is_watched(task->family->rules))
-		return true;
-	format(path, sizeof(path), "/proc/%d/maps", task->tid);
-	maps = task->expected ? fopen(path, "re") : NULL;
-	if (!maps)
-		return false;
-	while (getline(&line, &size, maps) > 0 && shows_expected(line, task->expected))
-		;
-	sound = feof(maps);
-	fclose(maps);
-	free(line);
 	free(task->expected);
 	task->expected = NULL;
 	return sound;

@@ -5,6 +5,7 @@
 #include <asm/prctl.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -48,29 +49,16 @@ void hosted_end_thread(void)
 }
 
 /* On the caller's standard error, as the supervisor holds no pipe open. */
-static void vsay(const char *text, va_list args)
+void say_line(const char *line, size_t length)
 {
-	char line[1024];
-	size_t length = format(line, sizeof(line), "jenny: ");
 	int fd = STDERR_FILENO;
 
-	length += vformat(line + length, sizeof(line) - length, text, args);
-	line[length++] = '\n';
 	if (!job) {
 		sys(write, fd, line, length);
 	} else if (!caller_borrow(NULL, fd, &fd)) {
 		sys(write, fd, line, length);
 		caller_return(fd);
 	}
-}
-
-void say(const char *text, ...)
-{
-	va_list args;
-
-	va_start(args, text);
-	vsay(text, args);
-	va_end(args);
 }
 
 /* The kernel then kills every confined process. */
@@ -87,6 +75,21 @@ void fatal(const char *text, ...)
 				(starts_with(sentence, CANNOT_START) ? strlen(CANNOT_START) : 0));
 	else
 		say("%s", sentence);
+	_exit(EXIT_JENNY);
+}
+
+void hosted_stop_all(const char *why)
+{
+	sigset_t set;
+
+	/* The program could make the message wait for ever. */
+	sigemptyset(&set);
+	sigaddset(&set, SIGALRM);
+	signal(SIGALRM, SIG_DFL);
+	pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+	alarm(1);
+	say("stopped: %s", why);
+	errand(exit_group, EXIT_JENNY);
 	_exit(EXIT_JENNY);
 }
 

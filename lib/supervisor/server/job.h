@@ -17,6 +17,7 @@ struct job {
 	bool borrowed; /* a verdict may rest on what a descriptor's number stood for */
 	bool acted; /* it has changed something, and so must not be made twice */
 	long restart; /* the kernel's code behind -ERESTART_CALL, if not the usual one */
+	bool impersonates; /* the call at hand is a filter's own */
 	bool routed; /* the filter has been asked to resolve its socket's path */
 	bool keeps_files; /* what is opened is for the supervisor */
 	bool has_directory;
@@ -31,6 +32,9 @@ struct job {
 /* This thread's, or NULL. A function that returns -EJUSTRETURN lets the kernel make its call. */
 extern __thread struct job *job;
 
+/* getpid() is the caller's, for the sake of plugins. */
+extern int supervisor_pid;
+
 /* serve.c: the workers. */
 extern int listener;
 void serve_start(void);
@@ -44,9 +48,15 @@ void serve_step_aside(void);
 bool answer_continue(struct task *task, u64 id, const struct seccomp_data *call);
 void answer_finish(long result);
 
+/* Whether the caller has ended, or has become another program. */
+bool answer_is_moot(void);
+
 /* Has the caller make a call. With @unmasked, a signal can interrupt it. */
 long errand_run(long nr, const unsigned long args[6], bool unmasked);
 #define errand(name, ...) errand_run(NR_##name, (const unsigned long[6]){ __VA_ARGS__ }, false)
+
+/* Has the caller make its own call, as it came in. */
+long errand_repeat(void);
 
 /* Has the stopped caller raise a notification, and answers it with what @use returns. */
 long errand_park(long (*use)(u64 id, void *data), void *data);
@@ -91,11 +101,21 @@ bool call_may_continue(const struct call *call);
 /* Whether the supervisor can make the call with its copies. */
 bool call_is_local(const struct call *call);
 
+bool call_sets_async(const struct call *call);
+
 /* Makes a call that names no path, here or in the caller. */
 long make_call(struct call *call);
 
-/* Makes a call whose descriptors are local. */
+/* local.c: makes a call whose descriptors are local. */
 long make_locally(struct call *call);
+
+/* terminal.c: the caller's controlling terminal, which is not the supervisor's. */
+
+/* Puts its path into @path, of LOCAL_PATH_SIZE bytes. False if there is none. */
+bool terminal_find(char *path);
+
+/* Makes the caller's TIOCSPGRP, which was judged to name @group. */
+long terminal_set_group(int group);
 
 /* message.c: the same for calls that carry descriptors in control data. */
 bool carries_message(long nr);
@@ -103,6 +123,7 @@ long message_pass(struct call *call, long (*make)(const struct call *call));
 
 /* reach.c: other processes. */
 bool reach_is_supervisor(int id);
+bool reach_is_member(int id);
 bool reach_names_supervisor(const char *path);
 bool reach_watches(long nr);
 long reach_run(struct call *call);
@@ -127,6 +148,10 @@ extern struct beginning {
 } beginning;
 
 /* plugin.c */
+
+/* It has declared that it changes nothing, and that nothing rests on what it sees. */
+extern bool plugin_only_observes;
+
 long plugin_load(const void *data, struct filter_set *set);
 
 /* Whether the caller's string @name is that of the plugin. */
@@ -135,6 +160,9 @@ bool plugin_is_named(unsigned long name);
 /* hosted.c */
 void hosted_start_thread(void);
 void hosted_end_thread(void);
+
+/* The caller gets Jenny's own status, and the kernel kills the other processes. */
+_Noreturn void hosted_stop_all(const char *why);
 
 /* The sentence of this thread's last refuse(). */
 const char *hosted_error(void);

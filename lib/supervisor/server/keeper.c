@@ -30,7 +30,7 @@ void keeper_ask(struct task *task, enum task_request request)
 		asking = task;
 	}
 	pthread_mutex_unlock(&asking_lock);
-	sys(tkill, getpid(), SIGNAL_ASK);
+	sys(tkill, supervisor_pid, SIGNAL_ASK);
 }
 
 static void take_requests(void)

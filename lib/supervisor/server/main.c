@@ -22,6 +22,8 @@
 	(PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC |     \
 	 PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD)
 
+int supervisor_pid;
+
 static int channel;
 static struct supervisor_verdict verdict;
 
@@ -176,9 +178,10 @@ int main(int argc, char **argv)
 	struct family *family;
 	int pidfd, status;
 
+	supervisor_pid = (int)sys(getpid);
 	channel = argc == 2 ? (int)strtol(argv[1], NULL, 10) : -1;
 	if (channel <= STDERR_FILENO ||
-	    send(channel, &(int){ getpid() }, sizeof(int), MSG_NOSIGNAL) < 0)
+	    send(channel, &supervisor_pid, sizeof(int), MSG_NOSIGNAL) < 0)
 		fatal("jenny and libjenny.so start " SUPERVISOR_NAME
 		      " by themselves; see jenny --help");
 	hosted_on_fatal = send_refusal;

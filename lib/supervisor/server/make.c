@@ -3,16 +3,11 @@
  * Otherwise the supervisor makes it, from its copies and on the very files that were judged.
  */
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <linux/openat2.h>
 #include <linux/sockios.h>
-#include <signal.h>
-#include <sys/socket.h>
-#include <sys/statfs.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "filters/policy/caller.h"
-#include "filters/policy/place.h"
 #include "supervisor/server/job.h"
 
 static bool is_descriptor(u8 kind)
@@ -30,12 +25,19 @@ bool call_is_original(const struct call *call)
 		if (!(call->copied & BIT(i)) &&
 		    syscall_value(desc, call->arg, i) != syscall_value(desc, given, i))
 			return false;
-	return call->nr == job->data.nr;
+	return call->nr == job->data.nr && !job->impersonates;
 }
 
 bool call_may_continue(const struct call *call)
 {
 	return !call->copied && !job->borrowed && !job->needs_result && call_is_original(call);
+}
+
+bool call_sets_async(const struct call *call)
+{
+	if (call->nr == NR_fcntl)
+		return (u32)call->arg[1] == F_SETFL && (call->arg[2] & O_ASYNC);
+	return call->nr == NR_ioctl && (u32)call->arg[1] == FIOASYNC;
 }
 
 bool call_is_local(const struct call *call)
@@ -58,13 +60,16 @@ bool call_is_local(const struct call *call)
 	case NR_prlimit64:
 		return true;
 	case NR_fcntl:
-		return (u32)call->arg[1] == F_SETOWN_EX && (call->copied & BIT(2));
+		return ((u32)call->arg[1] == F_SETOWN_EX && (call->copied & BIT(2))) ||
+		       call_sets_async(call);
 	case NR_ioctl:
-		return (u32)call->arg[1] - FIOSETOWN <= SIOCSPGRP - FIOSETOWN &&
+		return ((u32)call->arg[1] - FIOSETOWN <= SIOCSPGRP - FIOSETOWN ||
+			call_sets_async(call)) &&
 		       (call->copied & BIT(2));
 	/* These act on the calling thread, or keep a descriptor's number. */
 	case NR_fchdir:
 	case NR_epoll_ctl:
+	case NR_epoll_wait:
 	case NR_epoll_pwait:
 	case NR_epoll_pwait2:
 	case NR_mq_notify:
@@ -81,101 +86,6 @@ bool call_is_local(const struct call *call)
 		names_file = names_file || is_descriptor(kind) || kind == ARG_PATH;
 	}
 	return names_file;
-}
-
-static long make_raw(const struct call *call)
-{
-	const unsigned long *arg = call->arg;
-	long result;
-
-	WRITE_ONCE(job->task->interruptible, true);
-	result = raw_syscall((long)arg[0], (long)arg[1], (long)arg[2], (long)arg[3], (long)arg[4],
-			     (long)arg[5], call->nr);
-	WRITE_ONCE(job->task->interruptible, false);
-	return result == -EINTR ? -ERESTART_CALL : result;
-}
-
-/* The kernel lets a process into its own entries of procfs, whatever its ids. */
-static long open_checked(const struct call *call)
-{
-	const struct open_how *how = (const struct open_how *)call->arg[2];
-	long fd = make_raw(call);
-	char name[PATH_MAX];
-	struct statfs mount;
-
-	if (fd < 0 || (how->resolve & RESOLVE_NO_XDEV) ||
-	    (!fstatfs((int)fd, &mount) && mount.f_type != PROC_SUPER_MAGIC) ||
-	    (local_name((int)fd, name) > 0 && !reach_names_supervisor(name)))
-		return fd;
-	close((int)fd);
-	return deny(call, EACCES, "the file is the supervisor's");
-}
-
-static bool has_changed_nothing(long nr, long result)
-{
-	switch (nr) {
-	case NR_fstat:
-	case NR_newfstatat:
-	case NR_statx:
-	case NR_statfs:
-	case NR_access:
-	case NR_faccessat:
-	case NR_faccessat2:
-	case NR_getxattr:
-	case NR_listxattr:
-	case NR_getsockname:
-		return true;
-	default:
-		return result == -ENOENT || result == -EEXIST || result == -EAGAIN;
-	}
-}
-
-static bool is_likely_to_wait(long nr)
-{
-	return nr == NR_read || nr == NR_accept || nr == NR_accept4 || nr == NR_recvfrom ||
-	       nr == NR_recvmsg || nr == NR_recvmmsg;
-}
-
-static bool wants_sigpipe(const struct call *call)
-{
-	if (call->nr == NR_sendto || call->nr == NR_sendmmsg)
-		return !(call->arg[3] & MSG_NOSIGNAL);
-	return call->nr != NR_sendmsg || !(call->arg[2] & MSG_NOSIGNAL);
-}
-
-static long make_captured(const struct call *given)
-{
-	const struct syscall_desc *desc = syscall_find(given->nr);
-	struct call call = *given;
-	long result;
-
-	/* No pointer of the caller's may be followed here. */
-	for (int i = 0; i < 6; i++)
-		if (desc->arg[i].kind >= ARG_ADDRESS && !(call.copied & BIT(i)))
-			call.arg[i] = 0;
-	if (is_likely_to_wait(call.nr))
-		serve_step_aside();
-	if (carries_message(call.nr))
-		result = message_pass(&call, make_raw);
-	else
-		result = make_raw(&call);
-	job->acted = job->acted || !has_changed_nothing(call.nr, result);
-	if (result == -EPIPE && wants_sigpipe(&call))
-		reach_signal_caller(SIGPIPE);
-	return result;
-}
-
-long make_locally(struct call *call)
-{
-	struct args_snapshot snapshot;
-	long error;
-
-	if (call->nr == NR_openat2)
-		return open_checked(call);
-	/* Those of its requests that get here all take an int. */
-	error = call->nr == NR_ioctl ? args_stabilize(call, 2, sizeof(int)) : 0;
-	error = error ?: args_capture(call, &snapshot);
-	return error ?: args_finish(call, &snapshot, make_captured(call));
 }
 
 static long change_limit(struct call *call)
@@ -218,25 +128,65 @@ static long make_with_borrowed(const struct call *given)
 	return caller_give(&call, (int)result, fcntl((int)result, F_GETFD) & FD_CLOEXEC);
 }
 
-/* No verdict rests on a copy here, as enforce_check() has made sure. */
+/* Shows an observer what the kernel has written to the caller. */
+static void refresh_copies(const struct call *call, long result)
+{
+	for (int i = 0; i < 6 && (result >= 0 || result == -EINTR); i++) {
+		struct arg_desc desc = args_describe(call, i);
+		long size;
+
+		if (!(call->copied & BIT(i)) || !(desc.flags & ARG_OUT))
+			continue;
+		size = args_size(call, desc);
+		if (desc.flags & ARG_COUNTED)
+			size = min(size,
+				   min(result, size) * desc.size +
+					   (desc.kind == ARG_MESSAGE ? (long)sizeof(long) : 0));
+		job_read((void *)call->arg[i], job->data.args[i], max(size, 0));
+	}
+}
+
+/* No verdict of a policy's or a plugin's rests on a copy here; enforce_check() has made sure. */
 static long make_in_caller(const struct call *call)
 {
 	bool is_original = call_is_original(call);
+	long result;
 
-	if (is_original && !job->needs_result)
+	if (is_original && call->nr == NR_ioctl && (u32)call->arg[1] == TIOCSPGRP && call->copied)
+		return terminal_set_group(*(const int *)call->arg[2]);
+	/* This call leaves no registers to put a result in. */
+	if (is_original && (!job->needs_result || call->nr == NR_rt_sigreturn))
 		return -EJUSTRETURN;
-	if (call->copied)
+	if (!call->copied)
+		return errand_run(call->nr, call->arg, true);
+	if (!is_original || !plugin_only_observes)
 		return deny(call, ENOTSUP, "without keys, only the kernel can make this call");
-	return errand_run(call->nr, call->arg, true);
+	result = errand_repeat();
+	refresh_copies(call, result);
+	return result;
+}
+
+/* Then the call means to the kernel just what it would without a supervisor. */
+static bool is_only_observed(const struct call *call)
+{
+	for (int i = 0; i < 6; i++) {
+		u8 kind = args_describe(call, i).kind;
+
+		if (kind >= ARG_IOVECS || kind == ARG_SOCKADDR_OUT)
+			return false;
+	}
+	return !job->rules->is_judged[call->nr] && call_is_original(call);
 }
 
 long make_call(struct call *call)
 {
 	if (call_may_continue(call))
 		return -EJUSTRETURN;
+	if (is_only_observed(call) || !call_is_local(call))
+		return make_in_caller(call);
 	if (call->nr == NR_getrlimit || call->nr == NR_setrlimit || call->nr == NR_prlimit64)
 		return change_limit(call);
-	return call_is_local(call) ? make_with_borrowed(call) : make_in_caller(call);
+	return make_with_borrowed(call);
 }
 
 /* For the base rules. They open files and make nodes only for the policy filter. */

@@ -32,7 +32,8 @@ static int copy(const struct call *call, long nr, const void *here, unsigned lon
 
 	if (!size)
 		return 0;
-	if ((is_lent ? move_in(getpid(), &move) : ids_reach(move_in_task, &move)) != (long)size)
+	if ((is_lent ? move_in(supervisor_pid, &move) : ids_reach(move_in_task, &move)) !=
+	    (long)size)
 		return -EFAULT;
 	return 0;
 }

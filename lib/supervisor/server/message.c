@@ -19,7 +19,7 @@ static void rename_sender(struct msghdr *header)
 		if (part->cmsg_level == SOL_SOCKET && part->cmsg_type == SCM_CREDENTIALS &&
 		    part->cmsg_len == CMSG_LEN(sizeof(*sender)) &&
 		    sender->pid == job->task->family->pid)
-			sender->pid = getpid();
+			sender->pid = supervisor_pid;
 	}
 }
 

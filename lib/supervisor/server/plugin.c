@@ -16,6 +16,8 @@
 #include "jenny.h"
 #include "supervisor/server/job.h"
 
+bool plugin_only_observes;
+
 static const char *plugin_name;
 
 /* The program, to the plugin, while that starts. */
@@ -47,10 +49,27 @@ int jenny_sysfilter_domain(int domain, long nr, jenny_filter filter)
 long jenny_impersonate(long nr, const long args[6])
 {
 	const struct loan loan = { NULL, (unsigned long)args, 6 * sizeof(*args) };
+	long result;
 
-	if (job)
+	if (job) {
 		job_end_loans();
-	return request_impersonate(&(struct call){ .arg = { nr, loan.start }, .loan = &loan });
+		job->impersonates = true;
+	}
+	result = request_impersonate(&(struct call){ .arg = { nr, loan.start }, .loan = &loan });
+	if (job)
+		job->impersonates = false;
+	return result;
+}
+
+/* With keys a filter runs on the caller's thread, so these replace libc's. */
+JENNY_API pid_t getpid(void)
+{
+	return job ? job->task->family->pid : (pid_t)sys(getpid);
+}
+
+JENNY_API pid_t gettid(void)
+{
+	return job ? job->task->tid : (pid_t)sys(gettid);
 }
 
 const char *jenny_error(void)
@@ -89,14 +108,6 @@ const void *crossing_filter(void)
 	return running;
 }
 
-/* The caller gets Jenny's own status, and the kernel kills the other processes. */
-static _Noreturn void end_all(void)
-{
-	say("stopped: the plugin has crashed");
-	errand(exit_group, EXIT_JENNY);
-	_exit(EXIT_JENNY);
-}
-
 long crossing_set_aside(long (*work)(void *data), void *data)
 {
 	return work(data);
@@ -109,10 +120,13 @@ long crossing_enter(struct visit *visit, unsigned long function, const void *fil
 	sigjmp_buf here, *outer_escape = escape;
 
 	(void)visit;
+	/* The call has ended its thread or its program, and so has no result. */
+	if (IS_SYSCALL_EXIT((trace_info_t *)arg[0]) && answer_is_moot())
+		return 0;
 	running = filter;
 	escape = &here;
 	if (sigsetjmp(here, false))
-		end_all();
+		hosted_stop_all("the plugin has crashed");
 	((jenny_filter)function)((trace_info_t *)arg[0]);
 	job_end_loans();
 	running = outer;
@@ -181,6 +195,7 @@ static const char *open_plugin(const struct guest_plan *plan)
 {
 	int file = memfd_create("plugin", MFD_CLOEXEC), (*init)(void);
 	char path[sizeof("/proc/self/fd/2147483647")];
+	const int *observes;
 	const char *why;
 	void *plugin;
 
@@ -193,6 +208,8 @@ static const char *open_plugin(const struct guest_plan *plan)
 		why = dlerror();
 		return starts_with(why, path) ? why + strlen(path) + strlen(": ") : why;
 	}
+	observes = dlsym(plugin, "jenny_plugin_observes");
+	plugin_only_observes = observes && *observes;
 	init = dlsym(plugin, "jenny_plugin_init");
 	return init && init() ? "jenny_plugin_init() has failed" : NULL;
 }

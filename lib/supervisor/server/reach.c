@@ -24,7 +24,7 @@ struct broadcast {
 /* Any thread's id would do to signal the whole process. */
 bool reach_is_supervisor(int id)
 {
-	return id > 0 && !sys(tgkill, getpid(), id, 0);
+	return id > 0 && !sys(tgkill, supervisor_pid, id, 0);
 }
 
 bool reach_names_supervisor(const char *path)
@@ -67,7 +67,7 @@ static bool is_inside(const struct task *task)
 	return rules;
 }
 
-static bool is_member(int id)
+bool reach_is_member(int id)
 {
 	struct task *task = task_find(id);
 	bool inside = task && is_inside(task);
@@ -84,7 +84,7 @@ bool caller_reaches(const struct call *call, int id)
 	bool ended;
 
 	(void)call;
-	if (is_member(id) || sys(kill, id, 0) == -ESRCH)
+	if (reach_is_member(id) || sys(kill, id, 0) == -ESRCH)
 		return true;
 	status = status_read(id);
 	ended = *status_field(status, "\nState:\t") == 'Z' &&
@@ -98,7 +98,7 @@ static long run_on(struct call *call, int id)
 {
 	if (reach_is_supervisor(id))
 		return deny(call, EPERM, "it aims at the supervisor");
-	if (id > 0 && !is_member(id) && sys(kill, id, 0) == -ESRCH)
+	if (id > 0 && !reach_is_member(id) && sys(kill, id, 0) == -ESRCH)
 		return -ESRCH;
 	return make_call(call);
 }
@@ -139,7 +139,7 @@ static long run_kill(struct call *call)
 /* A group counts as inside if its leader is. */
 static long set_owner(struct call *call, long id)
 {
-	if (id < 0 && (-id == getsid(0) || (job->rules->scope && !is_member((int)-id))))
+	if (id < 0 && (-id == getsid(0) || (job->rules->scope && !reach_is_member((int)-id))))
 		return deny(call, EPERM, "the signals would leave the jail");
 	return run_on(call, (int)max(id, 0));
 }

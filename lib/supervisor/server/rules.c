@@ -21,19 +21,26 @@ static struct rules *create(const struct rules *outer)
 	return rules;
 }
 
+static void observe(struct rules *rules, long nr, enum level level, bool needs_result)
+{
+	rules->level[nr] = max(rules->level[nr], level);
+	rules->needs_result[nr] = rules->needs_result[nr] || needs_result;
+}
+
+static void watch(struct rules *rules, long nr, enum level level, bool needs_result)
+{
+	observe(rules, nr, level, needs_result);
+	rules->is_judged[nr] = true;
+}
+
 const struct rules *rules_base(void)
 {
 	struct rules *rules = create(NULL);
 
 	for (long nr = 0; nr < SYSCALL_COUNT; nr++)
-		rules->level[nr] = base_watches(nr) ? LEVEL_BASE : LEVEL_NONE;
+		if (base_watches(nr))
+			watch(rules, nr, LEVEL_BASE, false);
 	return rules;
-}
-
-static void watch(struct rules *rules, long nr, enum level level, bool needs_result)
-{
-	rules->level[nr] = max(rules->level[nr], level);
-	rules->needs_result[nr] = rules->needs_result[nr] || needs_result;
 }
 
 /* The filter keeps a list of the objects that are made and removed. */
@@ -62,7 +69,9 @@ static void watch_filters(struct rules *rules, const struct filter_table *table)
 	for (long old = 0; old < SYSCALL_COUNT; old++)
 		for (long nr = 0; nr < SYSCALL_COUNT && table->filter[old]; nr++)
 			if (nr == old || (table->named[old] && view_covers(old, nr)))
-				watch(rules, nr, LEVEL_STRICT, table->filter[old] != FILTER_DENIED);
+				(plugin_only_observes ? observe :
+							watch)(rules, nr, LEVEL_STRICT,
+							       table->filter[old] != FILTER_DENIED);
 }
 
 static long add_policy(struct rules *rules, const struct part *part, int pid)

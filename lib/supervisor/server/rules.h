@@ -25,6 +25,7 @@ struct rules {
 	const struct rules *scope; /* the innermost that keeps signals inside, or NULL */
 	u8 level[SYSCALL_COUNT];
 	bool needs_result[SYSCALL_COUNT];
+	bool is_judged[SYSCALL_COUNT]; /* by more than a plugin that only observes */
 };
 
 const struct rules *rules_base(void);
