@@ -26,6 +26,12 @@ the program, before that starts and again after each exec. It calls
 Errors: if it returns anything else, installs no filter or crashes, the process
 ends with status 125.
 
+A plugin that only logs or counts may also define
+*const int jenny_plugin_observes = 1*. Under seccomp-user its filters can then
+see every call, even those that the kernel makes from the program's own memory.
+Their copies may differ from what the kernel read, and changes to the arguments
+are ignored or fail the call.
+
 # SEE ALSO
 
 *jenny*(1), *jenny_sysfilter_domain*(3)
