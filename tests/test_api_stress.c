@@ -1,4 +1,5 @@
 /* Under storms and shortages a call may fail and the process may stop, but no guard gives way. */
+#include <fnmatch.h>
 #include <sys/resource.h>
 #include <sys/time.h>
 #include <time.h>
@@ -280,6 +281,14 @@ static void without_mappings(void)
 	sweep(exhaust_mappings, 1);
 }
 
+/* A program that has hit the limit goes on to code that it has never run, to say so. */
+static void new_code_needs_no_spare_mapping(void)
+{
+	start();
+	leave_mappings(0);
+	CHECK(!fnmatch("*.c", "a.c", 0) && strverscmp("a9", "a10") < 0 && strtod("1.5", NULL) > 1);
+}
+
 static void *wait_for_ever(void *unused)
 {
 	while (pause())
@@ -312,6 +321,7 @@ static const struct test_case cases[] = {
 	{ CASE(without_addresses), LONG },
 	{ CASE(without_descriptors), LONG },
 	{ CASE(without_mappings), LONG },
+	{ CASE(new_code_needs_no_spare_mapping), LONG },
 	{ CASE(threads_end_with_the_mappings), LONG },
 };
 

@@ -92,6 +92,9 @@ static int admit(struct region region, unsigned long page)
 		error = admit_copy(
 			clip(region, page, region.attr.owner ? CHUNK_OF_GUEST : CHUNK_COPIED),
 			page);
+	/* With no mapping to spare, none can be split. */
+	if (error == -ENOMEM && runs_in_place(region))
+		error = admit_in_place(region, region, page);
 	if (error && patch_repair(single)) {
 		single.attr.code = CODE_STEPPED;
 		map_set(single.start, single.end, single.attr);

@@ -137,7 +137,7 @@ bool step_once(struct regs *regs)
 	}
 	if (enter_new(&source, true, regs))
 		return true;
-	say("cannot run the instruction at 0x%lx: it has no safe form, or no address near it is free; rebuild that code",
+	say("cannot run the instruction at 0x%lx: it has no safe form, or no address near it is free; rebuild that code, or raise vm.max_map_count",
 	    regs->rip);
 	return false;
 }
