@@ -139,6 +139,7 @@ static int install(struct supervisor_order *order, struct supervisor_verdict *ve
 
 	if (capabilities_drop() || sys(prctl, PR_SET_NO_NEW_PRIVS, 1) ||
 	    (order->parts.size && sys(setrlimit, RLIMIT_CORE, &(struct rlimit){ 0 })) ||
+	    sys(tkill, sys(gettid), SIGSTOP) ||
 	    sys(seccomp, SECCOMP_SET_MODE_FILTER,
 		SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program) < 0)
 		return fail(

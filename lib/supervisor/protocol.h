@@ -12,7 +12,8 @@
 
 /*
  * At the start, over a socket: the supervisor sends its id, the process a greeting and its parts
- * (monitor/parts.h), and the supervisor a verdict. The process then installs the program.
+ * (monitor/parts.h), and the supervisor a verdict. The process then stops itself, which only the
+ * supervisor sees, and installs the program.
  */
 struct supervisor_greeting {
 	u64 size;

@@ -143,23 +143,31 @@ static int attach(int pid)
 		fatal("the supervisor may not trace the program; detach any debugger, allow ptrace in the seccomp profile, and set kernel.yama.ptrace_scope to 0 or 1");
 	if (sys(pidfd_getfd, pidfd, -1, 0) != -EBADF)
 		fatal("the supervisor may not fetch the program's descriptors; use Linux 5.15 or later, and allow pidfd_getfd in the seccomp profile");
-	ptrace(PTRACE_INTERRUPT, pid, 0, 0);
 	return pidfd;
 }
 
+static bool has_stopped_itself(int pid, int status)
+{
+	siginfo_t info;
+
+	return status >> 8 == SIGSTOP && !ptrace(PTRACE_GETSIGINFO, pid, 0, &info) &&
+	       info.si_code == SI_TKILL && info.si_pid == pid;
+}
+
 /* Once it has its filter, the process could not even say so. So it is followed call by call. */
-static void take_listener(int pid, int pidfd, int status)
+static void take_listener(int pid, int pidfd)
 {
 	struct user_regs_struct regs = { 0 };
 
-	for (;; status = await_stop(pid)) {
+	for (;;) {
+		int status = await_stop(pid);
 		bool in_call = WSTOPSIG(status) == (SIGTRAP | 0x80);
+		bool is_signal = !in_call && !(status >> 16) && !has_stopped_itself(pid, status);
 
 		if (in_call && !ptrace(PTRACE_GETREGS, pid, 0, &regs) &&
 		    regs.orig_rax == NR_seccomp && (long)regs.rax != -ENOSYS)
 			break;
-		ptrace(PTRACE_SYSCALL, pid, 0,
-		       (long)(in_call || status >> 16 ? 0 : WSTOPSIG(status)));
+		ptrace(PTRACE_SYSCALL, pid, 0, (long)(is_signal ? WSTOPSIG(status) : 0));
 	}
 	beginning.listener = (int)regs.rax;
 	if (beginning.listener < 0)
@@ -176,7 +184,7 @@ int main(int argc, char **argv)
 	struct supervisor_greeting greeting;
 	const struct rules *base, *rules;
 	struct family *family;
-	int pidfd, status;
+	int pidfd;
 
 	supervisor_pid = (int)sys(getpid);
 	channel = argc == 2 ? (int)strtol(argv[1], NULL, 10) : -1;
@@ -192,11 +200,10 @@ int main(int argc, char **argv)
 	rules = load(base, &greeting);
 	verdict.length = program_make_first(rules, verdict.program);
 	pidfd = attach(greeting.pid);
-	status = await_stop(greeting.pid);
 	hosted_on_fatal = NULL;
 	send(channel, &verdict, sizeof(verdict), MSG_NOSIGNAL);
 	close(channel);
-	take_listener(greeting.pid, pidfd, status);
+	take_listener(greeting.pid, pidfd);
 
 	beginning.pid = greeting.pid;
 	family = family_create(greeting.pid, greeting.from_exec ? base : rules, umask(0));

@@ -9,19 +9,25 @@
 
 struct beginning beginning = { .ruleset = -1 };
 
-/* The process itself might be refused these calls, and it must not keep the listener. */
+/* Both descriptors close on exec. */
+static long take_back(long fd)
+{
+	return job->task->family->next_rules ? 0 : errand(close, fd);
+}
+
+/* The process itself might be refused these calls, and the program must not have the listener. */
 static long begin(void)
 {
 	long fd;
 
 	if (__atomic_exchange_n(&beginning.pid, 0, __ATOMIC_ACQ_REL) != job->task->tid)
 		return -EINVAL;
-	if (errand(close, beginning.listener))
+	if (take_back(beginning.listener))
 		return -EPERM;
 	if (beginning.ruleset < 0)
 		return 0;
 	fd = answer_give(beginning.ruleset, true);
-	return fd < 0 ? fd : errand(landlock_restrict_self, fd) ?: errand(close, fd);
+	return fd < 0 ? fd : errand(landlock_restrict_self, fd) ?: take_back(fd);
 }
 
 static long install(const struct rules *rules, const struct rules *outer)

@@ -18,7 +18,7 @@
 #define NOTIF_SYNC_WAKE_UP 1
 
 #define STACK_SIZE (1024 * 1024UL)
-#define WATCHDOG_MICROSECONDS 1000
+#define WATCHDOG_MICROSECONDS 4000
 #define IDLE_MAX 8
 
 __thread struct job *job;
