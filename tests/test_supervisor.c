@@ -280,13 +280,16 @@ static void no_race_makes_a_terminal_send_signals(void)
 	values[0] = terminal;
 	values[1] = ends[0];
 	CHECK(!pthread_create(&thread, NULL, swap_descriptor, NULL));
-	for (int i = 0; i < tries() / 5; i++)
+	for (int i = 0; i < tries(); i++) {
 		fcntl(77, F_SETFL, O_ASYNC);
+		CHECK(!(fcntl(terminal, F_GETFL) & O_ASYNC));
+	}
 	values[0] = 0;
 	CHECK(!pthread_create(&thread, NULL, swap_value, NULL));
-	for (int i = 0; i < tries() / 5; i++)
+	for (int i = 0; i < tries(); i++) {
 		ioctl(terminal, FIOASYNC, &swapped);
-	CHECK(!(fcntl(terminal, F_GETFL) & O_ASYNC));
+		CHECK(!(fcntl(terminal, F_GETFL) & O_ASYNC));
+	}
 }
 
 /* The script leaves another job in the session, whose group is $JENNY_TEST_GROUP. */
@@ -301,7 +304,7 @@ static void no_race_gives_the_terminal_away(void)
 	CHECK(!tcsetpgrp(0, values[0]));
 	CHECK_ERRNO(tcsetpgrp(0, values[1]), EPERM);
 	CHECK(!pthread_create(&thread, NULL, swap_value, NULL));
-	for (int i = 0; i < tries() / 5; i++) {
+	for (int i = 0; i < tries(); i++) {
 		ioctl(0, TIOCSPGRP, &swapped);
 		CHECK_EQ(tcgetpgrp(0), values[0]);
 	}
