@@ -462,6 +462,12 @@ static const struct test_case cases[] = {
 		"$JENNY run --ro . -- sh -c 'cp script /bin/sh /tmp; cd /tmp; ./sh -c \"./script a b\"' |\n"
 		"grep -qx './script a b /tmp'") },
 	{ OUTSIDE(
+		what_may_not_be_executed_is_not,
+		"echo 'echo ran' >bare; printf '#!/bin/sh\\necho ran' >script\n"
+		"$JENNY run --ro . -- sh -c 'cp script /tmp; for f in ./bare /tmp/script /tmp; do $f; echo $?; done' |\n"
+		"xargs | grep -qx '126 126 126'\n"
+		"status=0; $JENNY run --ro . -- ./bare || status=$?; test $status = 126") },
+	{ OUTSIDE(
 		a_jail_nests_under_the_base_rules,
 		"echo a >a; echo b >b\n"
 		"$JENNY run --filter base-mpk -- sh -c \"$JENNY run --ro a -- sh -c 'cat a; test -e b || echo hidden'; cat b\" |\n"

@@ -1,4 +1,5 @@
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "loader/target.h"
 
@@ -26,13 +27,19 @@ const char *elf_read(int fd, struct elf *elf)
 
 /*
  * Has the kernel judge the file's type, mode, mount and writers. It does so before it reads
- * the arguments, and with these it can get no further.
+ * the arguments, and with these it can get no further. Before Linux 6.8 it reads them first.
  */
 long target_check(int fd)
 {
 	long error = sys(execveat, fd, "", BAD_ADDRESS, BAD_ADDRESS, AT_EMPTY_PATH);
+	struct stat file;
 
-	return error == -EFAULT ? 0 : error;
+	if (error != -EFAULT)
+		return error;
+	if (sys(fstat, fd, &file) || !S_ISREG(file.st_mode) ||
+	    sys(faccessat2, fd, "", X_OK, AT_EMPTY_PATH | AT_EACCESS) == -EACCES)
+		return -EACCES;
+	return 0;
 }
 
 static long take_file(int *slot, long fd)
