@@ -232,8 +232,9 @@ static void a_directory_that_is_moved_outside_gets_its_new_rights(void)
 		CHECK(first_byte("f") == 'f' &&
 		      !fstatat(directory, "f", &file, AT_SYMLINK_NOFOLLOW));
 	CHECK(!close(openat(top, "rw/asked", O_WRONLY)) && first_byte_at(top, "rw/done") == 'd');
-	CHECK_EQ(first_byte("f"), -EACCES);
+	/* First as it was last spelled, which is what the filter remembers. */
 	CHECK_ERRNO(fstatat(directory, "f", &file, AT_SYMLINK_NOFOLLOW), EACCES);
+	CHECK_EQ(first_byte("f"), -EACCES);
 }
 
 static void a_hidden_link_is_like_no_file(void)

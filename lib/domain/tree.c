@@ -119,7 +119,7 @@ long request_domain_create(struct call *call)
 /* What binds the root binds its new parent too. */
 long tree_add_top(struct domain **made)
 {
-	struct domain *domain = *made = unused_domain();
+	struct domain *domain = *made = root_domain + domains_used;
 
 	*domain = (struct domain){
 		.id = (int)(domain - root_domain),
@@ -215,8 +215,8 @@ static long hand_up(struct domain *child)
 		return refuse(ENOMEM, "no memory to release domain %d", child->id);
 	/* If the child runs the program's code, whoever could change that would keep its rights. */
 	if (domain_owns(child->parent, DOMAIN_ROOT) &&
-	    !(child->pkru & pkru_no_access(key_of_constants())))
-		pages_seal(key_of_constants());
+	    !(child->pkru & pkru_no_access(constants_key)))
+		pages_seal(constants_key);
 	count_dependent(child, -1);
 	WRITE_ONCE(child->parent, heir);
 	count_dependent(child, 1);

@@ -72,7 +72,7 @@ class Judge:
         for _ in range(RACE_TRIES if "race" in mutant.options else 1):
             if (outcome := run_case(build, mutant)) != "passes":
                 break
-        caught = outcome == ("hangs" if "hangs" in mutant.options else "fails")
+        caught = outcome == "fails" or (outcome == "hangs" and "hangs" in mutant.options)
         print(f"{'caught  ' if caught else 'SURVIVED'}  line {mutant.line}: {mutant.case} {outcome}"
               f" without {mutant.edits[0].old!r:.50}", flush=True)
         return caught
@@ -136,7 +136,8 @@ def on_host(build: Path, scratch: Path, words: list[str]) -> bool:
     print(f"{sum(results)} of {len(results)} mutants were caught on the host", flush=True)
     if len(results) == len(mutants):
         return bool(results) and all(results)
-    guest = [str(ROOT / "scripts/vm"), "--timeout", "7200", sys.executable, "-B", __file__]
+    guest = [str(ROOT / "scripts/vm"), "--five-levels", "--timeout", "7200", sys.executable, "-B",
+             __file__]
     return not subprocess.call([*guest, str(scratch / "guest")]) and all(results)
 
 

@@ -9,8 +9,10 @@
 #include <pthread.h>
 #include <unistd.h>
 
+/* NOLINTBEGIN(bugprone-suspicious-include) */
 #include "api/syscall.c"
 #include "monitor/lock.c"
+/* NOLINTEND(bugprone-suspicious-include) */
 
 struct lock locks_begin[1], locks_end[1];
 static struct lock guarded;
