@@ -272,6 +272,20 @@ static void failures_last_until_the_reset(void)
 	}
 }
 
+static void make_a_call(trace_info_t *ti)
+{
+	(void)ti;
+	raw_call(SYS_close, -1, 0, 0);
+}
+
+static void a_failure_is_not_placed_in_a_filter(void)
+{
+	lib = open_guest(NULL);
+	CHECK_EQ(jenny_sysfilter_domain(jenny_lib_domain(lib), SYS_tgkill, make_a_call), 0);
+	CHECK_ERRNO(SYMBOL(lib, misbehave, "l(ip)")(ABORT, NULL), EFAULT);
+	CHECK_FAILURE(lib, "aborted at libc.so.6+0x");
+}
+
 static long dawdle(long microseconds)
 {
 	return usleep(microseconds);
@@ -576,6 +590,7 @@ static const struct test_case cases[] = {
 	{ CASE(a_jump_out_of_loading_leaves_all_in_order) },
 	{ CASE(enters_the_host_only_at_its_callbacks) },
 	{ CASE(failures_last_until_the_reset) },
+	{ CASE(a_failure_is_not_placed_in_a_filter) },
 	{ CASE(time_runs_out) },
 	{ CASE(memory_runs_out) },
 	{ CASE(a_failure_ends_every_call) },

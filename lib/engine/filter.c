@@ -327,7 +327,8 @@ static long run_function(struct showing *showing, const struct filter_set *set)
 	if (!showing->old_form)
 		view_plain(call, &showing->view);
 	showing->trusted = domain_governs(set->installer, call->domain);
-	showing->emulated = syscall_find(call->nr)->rule == RULE_EMULATE;
+	/* A guest can fail in a call, and its registers then say where. */
+	showing->emulated = syscall_find(call->nr)->rule == RULE_EMULATE || call->domain->guest;
 	result = show(showing);
 	if (!result)
 		result = showing->emulated ? run_halves(showing) :
