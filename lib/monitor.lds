@@ -42,4 +42,5 @@ SECTIONS {
 	} :bss
 	/DISCARD/ : { *(.note.* .eh_frame .comment) }
 }
+ASSERT(gate_end + SIZEOF(.text) == image_rodata, "the build scans no code outside .text")
 ASSERT(SIZEOF(.data) == 0, "monitor variables must be const or start as zero")
