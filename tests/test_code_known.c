@@ -1,5 +1,6 @@
 /* What one scan has learnt of a file spares later ones, and never admits a hit. */
 #include <fcntl.h>
+#include <setjmp.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -9,6 +10,7 @@
 #define LONE_HIT (4 * PAGE + 100)
 #define SPLIT_HIT (2 * PAGE - 8)
 #define HELPER_FD 9
+#define CHUNK (8 * PAGE)
 
 static void write_code(int flags, long hit)
 {
@@ -96,14 +98,19 @@ static void moved_pages_vouch_for_no_others(void)
 	check_rights_survive(map_code(0, PAGES) + LONE_HIT);
 }
 
-static void written_pages_do_not_vouch_for_their_file(void)
+static char *overwrite_a_mapping(void)
 {
 	char *code = map_code(3, 4);
 
 	CHECK_EQ(mprotect(code, 4 * PAGE, RW), 0);
 	memset(code, 0xc3, 4 * PAGE);
 	CHECK_EQ(mprotect(code, 4 * PAGE, RX), 0);
-	run_each_page(code, 4);
+	return code;
+}
+
+static void written_pages_do_not_vouch_for_their_file(void)
+{
+	run_each_page(overwrite_a_mapping(), 4);
 	check_rights_survive(map_code(0, PAGES) + LONE_HIT);
 }
 
@@ -116,6 +123,82 @@ static void a_file_that_root_has_changed_is_scanned_anew(void)
 	check_rights_survive(map_code(0, PAGES) + LONE_HIT + 20 * PAGE);
 }
 
+static void make_file_for_a_late_start(void)
+{
+	unsetenv("LD_PRELOAD");
+	make_roots_file();
+}
+
+static void nor_do_those_written_before_the_start(void)
+{
+	void *library = dlopen(build_path("libjenny.so"), RTLD_NOW);
+	char *code = overwrite_a_mapping();
+
+	CHECK(library);
+	CHECK_EQ((int)call(dlsym(library, "jenny_init"), 0), 0);
+	run_each_page(code, 4);
+	check_rights_survive(map_code(0, PAGES) + LONE_HIT);
+}
+
+static char *map_code_at(char *address, int first, int count)
+{
+	CHECK(mmap(address, count * PAGE, RX, MAP_PRIVATE | MAP_FIXED, open("code", O_RDONLY),
+		   first * PAGE) == address);
+	return address;
+}
+
+static sigjmp_buf before_call;
+
+static void give_up_call(int signal, siginfo_t *info, void *context)
+{
+	(void)info;
+	(void)context;
+	siglongjmp(before_call, signal);
+}
+
+static void call_or_crash(const char *code)
+{
+	if (!sigsetjmp(before_call, true))
+		call(code, 0);
+}
+
+/* The kernel changes the first of two mappings, and cannot split the second. */
+static void a_failed_admission_leaves_nothing_executable(void)
+{
+	const long stripes = 1 << 24;
+	char *room = map_pages(16, PROT_NONE), *striped = map_pages(stripes, PROT_NONE);
+	char *code = map_code_at(room + -(unsigned long)room % CHUNK, 0, 8);
+
+	CHECK_EQ(madvise(code + 2 * PAGE, PAGE, MADV_RANDOM), 0);
+	catch_signal(SIGSEGV, give_up_call, 0);
+	call_or_crash(striped);
+	CHECK_EQ(munmap(map_pages(1, RW), PAGE), 0);
+	for (char *page = striped + PAGE; !mprotect(page, PAGE, PROT_READ);)
+		page += 2 * PAGE;
+	call_or_crash(code + 2 * PAGE + 200);
+	CHECK_EQ(munmap(striped, stripes * PAGE), 0);
+	check_rights_survive(code + SPLIT_HIT);
+}
+
+/* Linux 6.12 unmaps the tail before it refuses. The stack can then grow into the hole. */
+static void a_failed_move_leaves_no_trusted_hole(void)
+{
+	char *frame = __builtin_frame_address(0);
+	char *code = frame - (unsigned long)frame % PAGE - 1024 * PAGE, *tail = code + 4 * PAGE;
+
+	run_each_page(map_code(8, 8), 8);
+	CHECK_EQ(madvise(map_code_at(code, 8, 8), PAGE, MADV_RANDOM), 0);
+	CHECK_ERRNO(mremap(code, 8 * PAGE, 2 * PAGE, MREMAP_MAYMOVE | MREMAP_FIXED,
+			   map_pages(2, PROT_NONE)),
+		    EFAULT);
+	CHECK_EQ(munmap(code, 2 * PAGE), 0);
+	if (msync(tail, PAGE, MS_ASYNC)) {
+		PUT(code + 2 * PAGE, "\xc3");
+		PUT(tail, OPEN_ALL_KEYS);
+	}
+	check_rights_survive(tail);
+}
+
 #define ON_ROOTS_FILE .flags = GUARD | ROOT_ONLY, .setup = make_roots_file
 
 static const struct test_case cases[] = {
@@ -123,6 +206,10 @@ static const struct test_case cases[] = {
 	{ CASE(parts_that_were_scanned_apart_keep_their_edge), ON_ROOTS_FILE },
 	{ CASE(moved_pages_vouch_for_no_others), ON_ROOTS_FILE },
 	{ CASE(written_pages_do_not_vouch_for_their_file), ON_ROOTS_FILE },
+	{ CASE(nor_do_those_written_before_the_start), .flags = GUARD | ROOT_ONLY,
+	  .setup = make_file_for_a_late_start },
+	{ CASE(a_failed_admission_leaves_nothing_executable), ON_ROOTS_FILE },
+	{ CASE(a_failed_move_leaves_no_trusted_hole), ON_ROOTS_FILE },
 	{ CASE(a_file_that_root_has_changed_is_scanned_anew), .flags = GUARD | ROOT_ONLY,
 	  .setup = make_file_and_helper },
 };

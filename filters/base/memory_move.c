@@ -77,7 +77,8 @@ static long remap(const struct call *call, unsigned long old_size, unsigned long
 	unsigned long start = call->arg[0], flags = call->arg[3];
 	unsigned long end = start + max(old_size, PAGE_SIZE), moved;
 	struct region_attr attr;
-	long result = memory_may_remove(call, start, end) ?: code_withdraw(start, end);
+	/* A move that fails may still have unmapped the source's tail. */
+	long result = memory_may_remove(call, start, end) ?: memory_vacate(start, end);
 
 	result = result ?: source_attr(start, end, &attr);
 	if (result)

@@ -15,8 +15,8 @@ bool code_has_hit(const void *start, size_t size);
 bool code_file_is_stable(int fd);
 
 /*
- * Makes @attr that of code from @fd, or from @path if that is not NULL and has @inode. If it is
- * then REGION_STABLE, the caller must set its origin.
+ * Makes @attr that of code from @fd, or from @path if that is not NULL and has @inode. If it then
+ * has a file's number, the caller must set its origin.
  */
 void code_note_text(struct region_attr *attr, int fd, const char *path, u64 inode);
 

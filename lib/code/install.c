@@ -78,6 +78,10 @@ static int place(struct region region, const u8 *bytes, int prot)
 	size_t size = region.end - region.start;
 	long result = sys(pkey_mprotect, bytes, size, prot, region.attr.key);
 
+	/* The kernel may have stopped halfway, and no edge is checked against a pending page. */
+	if (result && (prot & PROT_EXEC) && (unsigned long)bytes == region.start &&
+	    sys(pkey_mprotect, bytes, size, PROT_READ, region.attr.key))
+		fatal("stopped: half of a mapping stays executable; raise vm.max_map_count");
 	if (!result && (unsigned long)bytes != region.start) {
 		result =
 			sys(mremap, bytes, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, region.start);

@@ -96,7 +96,8 @@ void code_note_text(struct region_attr *attr, int fd, const char *path, u64 inod
 		return;
 	identity = file_identity(&file);
 	attr->flags |= REGION_STABLE;
-	attr->file = known_number(&identity);
+	/* What was mapped before the start may have been patched, and so differ from its file. */
+	attr->file = path ? 0 : known_number(&identity);
 }
 
 bool code_image_is_stable(const char *path, u64 inode)

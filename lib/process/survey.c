@@ -132,9 +132,7 @@ static void visit_mapping(const char *line, void *context)
 	}
 	if (prot == (PROT_READ | PROT_EXEC) && inode && !attr.flags)
 		code_note_text(&attr, -1, line, inode);
-	if (attr.flags & REGION_STABLE) {
-		attr.origin = start - offset;
-	} else if (starts_with(line, "/SYSV") && attr.flags) {
+	if (starts_with(line, "/SYSV") && attr.flags) {
 		attr.flags |= REGION_SHM;
 		attr.origin = start - offset;
 	} else if (starts_with(line, "/anon_hugepage")) {
