@@ -1,4 +1,6 @@
 /* Sandboxed libraries: the filter option. */
+#include <linux/filter.h>
+#include <netinet/in.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -234,6 +236,213 @@ static void goes_with_a_fork(void)
 	check_contents(open_inside("x", O_RDONLY), "Content");
 }
 
+static size_t largest;
+
+static void measure(trace_info_t *ti)
+{
+	if (ti->syscall_nr == SYS_writev)
+		largest = ((struct iovec *)ti->args[1])->iov_len;
+	else if (ti->syscall_nr == SYS_read)
+		largest = ti->args[2];
+}
+
+static void copies_stay_small_under_a_memory_limit(void)
+{
+	const long most = 4 << 20, piece = 1 << 20, count = 64;
+	struct iovec *parts;
+	char *bytes;
+	long fd;
+
+	lib = open_guest(OPTIONS(.filter = measure, .memory_limit = 16 << 20));
+	bytes = checked(jenny_malloc(lib, piece));
+	parts = checked(jenny_calloc(lib, count, sizeof(*parts)));
+	for (long i = 0; i < count; i++)
+		parts[i] = (struct iovec){ bytes, piece };
+	fd = open_inside("/dev/null", O_RDWR);
+	CHECK_EQ(guest_syscall(lib, SYS_writev, fd, (long)parts, count), most);
+	CHECK_EQ(largest, most);
+	largest = 0;
+	CHECK_EQ(guest_syscall(lib, SYS_read, fd, (long)bytes, 1L << 30), 0);
+	CHECK_EQ(largest, most);
+	CHECK_EQ(guest_syscall(lib, SYS_poll, (long)bytes, 1L << 27, 0), -ENOMEM);
+
+	lib = open_guest(OPTIONS(.filter = measure));
+	fd = open_inside("/dev/null", O_RDWR);
+	CHECK_EQ(guest_syscall(lib, SYS_read, fd, (long)shared_word(lib), 2 * most), 0);
+	CHECK_EQ(largest, 2 * most);
+}
+
+/* Without keys, the supervisor copies a message that a policy must judge. */
+static void so_do_those_for_a_policy(void)
+{
+	typeof(try_syscall) *kernel;
+	struct {
+		int ends[2];
+		struct iovec parts[5];
+		struct msghdr header;
+	} * all;
+	char *bytes;
+
+	CHECK_EQ(jenny_init(NULL), 0);
+	lib = open_guest(
+		OPTIONS(.policy = checked(jenny_policy_parse("ro = .")), .memory_limit = 16 << 20));
+	kernel = SYMBOL(lib, try_syscall, "l(lllll)");
+	all = checked(jenny_calloc(lib, 1, sizeof(*all)));
+	bytes = checked(jenny_malloc(lib, 1 << 20));
+	for (int i = 0; i < 4; i++)
+		all->parts[i] = (struct iovec){ bytes, 1 << 20 };
+	/* A copy of everything would fail here. */
+	all->parts[4] = (struct iovec){ (void *)PAGE, 1 << 30 };
+	all->header = (struct msghdr){ .msg_iov = all->parts, .msg_iovlen = COUNT(all->parts) };
+	CHECK_EQ(kernel(SYS_socketpair, AF_UNIX, SOCK_STREAM, 0, (long)all->ends), 0);
+	CHECK(kernel(SYS_sendmsg, all->ends[0], (long)&all->header, MSG_DONTWAIT, 0) > 0);
+}
+
+static void crash(trace_info_t *ti)
+{
+	(void)ti;
+	__builtin_trap();
+}
+
+static void call_a_filter_that_crashes(void)
+{
+	signal(SIGILL, SIG_DFL);
+	lib = open_guest(OPTIONS(.filter = crash));
+	guest_syscall(lib, SYS_mkdir, (long)jenny_strdup(lib, "made"), 0700, 0);
+}
+
+static void a_crash_of_the_filter_is_the_hosts(void)
+{
+	CHECK_EQ(in_child(call_a_filter_that_crashes), -SIGILL);
+	CHECK_ERRNO(access("made", F_OK), ENOENT);
+}
+
+static void hide_reads(trace_info_t *ti)
+{
+	if (ti->syscall_nr == SYS_read && IS_SYSCALL_EXIT(ti))
+		ti->return_value = -EACCES;
+}
+
+/* Returns the host's end of a TCP connection. The library gets the other. */
+static int connect_library(int *theirs)
+{
+	struct sockaddr_in address = { AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
+	int listener = socket(AF_INET, SOCK_STREAM, 0);
+
+	*theirs = socket(AF_INET, SOCK_STREAM, 0);
+	CHECK(!bind(listener, (void *)&address, sizeof(address)) && !listen(listener, 1));
+	CHECK_EQ(getsockname(listener, (void *)&address, &(socklen_t){ sizeof(address) }), 0);
+	CHECK_EQ(connect(*theirs, (void *)&address, sizeof(address)), 0);
+	CHECK_EQ(setsockopt(*theirs, SOL_SOCKET, SO_ZEROCOPY, &(int){ 1 }, sizeof(int)), 0);
+	CHECK_EQ(jenny_fd_give(*theirs, jenny_lib_domain(lib)), 0);
+	return accept(listener, NULL, NULL);
+}
+
+static void no_call_gets_the_bytes_of_another(void)
+{
+	typeof(try_syscall) *kernel;
+	char *text, got[8] = "";
+	int ours, theirs;
+	long fd;
+
+	make_file("file", "hidden");
+	lib = open_guest(OPTIONS(.filter = hide_reads));
+	kernel = SYMBOL(lib, try_syscall, "l(lllll)");
+	ours = connect_library(&theirs);
+	text = jenny_calloc(lib, 1, 8);
+	fd = open_inside("file", O_RDWR);
+	CHECK_EQ(kernel(SYS_read, fd, (long)text, 6, 0), -EACCES);
+	CHECK_EQ(write(ours, "123456", 6), 6);
+	/* TCP counts these bytes, and writes none. */
+	CHECK_EQ(kernel(SYS_recvfrom, theirs, (long)text, 6, MSG_TRUNC), 6);
+	CHECK_EQ(*text, 0);
+
+	strcpy(text, "shown");
+	CHECK_EQ(kernel(SYS_sendto, theirs, (long)text, 6, MSG_ZEROCOPY | MSG_MORE), 6);
+	strcpy(text, "other");
+	CHECK_EQ(kernel(SYS_write, fd, (long)text, 6, 0), 6);
+	CHECK_EQ(shutdown(theirs, SHUT_WR), 0);
+	CHECK(read(ours, got, 6) == 6 && !strcmp(got, "shown"));
+}
+
+static void a_mapping_is_no_way_to_read_unseen(void)
+{
+	typeof(try_mmap) *map;
+
+	lib = open_guest(OPTIONS(.filter = hide_reads));
+	map = SYMBOL(lib, try_mmap, "l(ii)");
+	CHECK_EQ(map((int)open_inside("/proc/version", O_RDONLY), MAP_PRIVATE), -1);
+	CHECK_EQ(map((int)open_inside("/dev/urandom", O_RDONLY), MAP_PRIVATE), -1);
+	CHECK(map((int)open_inside("/dev/zero", O_RDONLY), MAP_PRIVATE) != -1);
+}
+
+static void add_length(trace_info_t *ti)
+{
+	/* try_syscall() passes only four arguments. */
+	if (ti->syscall_nr == SYS_setsockopt)
+		ti->args[4] = sizeof(struct sock_fprog);
+}
+
+/* Without keys, the host has the deputy's memory where the deputy has it. */
+static void an_option_cannot_point_out_of_the_library(void)
+{
+	struct sock_fprog *program;
+	unsigned long own, start;
+	FILE *maps;
+	long fd;
+
+	lib = open_guest(OPTIONS(.filter = add_length));
+	program = checked(jenny_calloc(lib, 1, sizeof(*program)));
+	own = (unsigned long)program & ~(unsigned long)UINT32_MAX;
+	fd = guest_syscall(lib, SYS_socket, AF_UNIX, SOCK_DGRAM, 0);
+	maps = checked(fopen("/proc/self/maps", "re"));
+	for (char line[512]; fgets(line, sizeof(line), maps);) {
+		start = strtoul(line, NULL, 16);
+		if (!strstr(line, in_helper() ? "jenny-library" : "[stack]") || start == own)
+			continue;
+		*program = (struct sock_fprog){ 1, (void *)start };
+		CHECK_EQ(SYMBOL(lib, try_syscall, "l(lllll)")(SYS_setsockopt, fd, SOL_SOCKET,
+							      SO_ATTACH_FILTER, (long)program),
+			 -EFAULT);
+	}
+}
+
+static void check_closed(const char *process, const char *name)
+{
+	char path[128];
+
+	snprintf(path, sizeof(path), "/proc/%s/%s", process, name);
+	if (open_inside(path, O_RDWR) >= 0)
+		check_failed(__FILE__, __LINE__, path);
+}
+
+/* Without keys, "self" is the deputy. */
+static void proc_leads_to_no_memory(void)
+{
+	char host[16], name[64];
+	unsigned long start, end;
+	FILE *maps;
+
+	lib = open_guest(OPTIONS(.filter = watch));
+	snprintf(host, sizeof(host), "%d", getpid());
+	maps = checked(fopen("/proc/self/maps", "re"));
+	for (char line[512], *rest; fgets(line, sizeof(line), maps);) {
+		if (!strstr(line, "jenny-library"))
+			continue;
+		start = strtoul(line, &rest, 16);
+		end = strtoul(rest + 1, NULL, 16);
+		snprintf(name, sizeof(name), "map_files/%lx-%lx", start, end);
+		check_closed(host, name);
+	}
+	for (int fd = 3; fd < 32; fd++) {
+		snprintf(name, sizeof(name), "fd/%d", fd);
+		check_closed(host, name);
+	}
+	check_closed(host, "mem");
+	check_closed("self", "mem");
+	check_closed("thread-self", "mem");
+}
+
 static const struct test_case cases[] = {
 	{ CASE(sees_what_is_outside_the_default_set) },
 	{ CASE(lifts_no_other_rule), .flags = GUARD },
@@ -243,6 +452,13 @@ static const struct test_case cases[] = {
 	{ CASE(its_own_threads_get_the_default_set) },
 	{ CASE(calls_that_block_can_be_ended) },
 	{ CASE(goes_with_a_fork) },
+	{ CASE(copies_stay_small_under_a_memory_limit) },
+	{ CASE(so_do_those_for_a_policy) },
+	{ CASE(a_crash_of_the_filter_is_the_hosts) },
+	{ CASE(no_call_gets_the_bytes_of_another) },
+	{ CASE(a_mapping_is_no_way_to_read_unseen) },
+	{ CASE(an_option_cannot_point_out_of_the_library), .flags = GUARD },
+	{ CASE(proc_leads_to_no_memory), .flags = GUARD },
 };
 
 TEST_MAIN(cases)

@@ -29,7 +29,8 @@
 #define POLICY_PER_DOMAIN                                                                          \
 	0x40 /* the map of "/" shows HOST/N to the Nth domain, and makes it                        \
 	      */
-#define POLICY_ALL_FLAGS 0x7f
+#define POLICY_MEMORY_LIMIT 0x80 /* for a helper whose library has one */
+#define POLICY_ALL_FLAGS 0xff
 
 struct policy_table {
 	u32 offset, count;
@@ -76,8 +77,9 @@ enum {
 #define RIGHT_WRITE 0x08 /* contents */
 #define RIGHT_CHANGE 0x10 /* create, bind, remove, rename, link; mode, owner, times, attributes */
 #define RIGHT_CONNECT 0x20 /* to a Unix socket */
-#define RIGHT_IF_PUBLIC 0x40 /* no right: with privileges, RIGHT_READ holds for what all may read  \
-			      */
+#define RIGHT_IF_PUBLIC                                                                            \
+	0x40 /* no right: with privileges, RIGHT_READ holds for what all may read                  \
+	      */
 #define RIGHTS_RO (RIGHT_LOOKUP | RIGHT_READ | RIGHT_EXECUTE)
 #define RIGHTS_RW (RIGHTS_RO | RIGHT_WRITE | RIGHT_CHANGE)
 #define RIGHTS_ALL (RIGHTS_RW | RIGHT_CONNECT)

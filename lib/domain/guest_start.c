@@ -50,6 +50,7 @@ long guest_make(struct domain *domain, const struct guest_plan *plan)
 		return refuse(ENOMEM, "no memory for another domain");
 	guest->threads_left = (int)plan->threads;
 	guest->memory_limit = min(plan->memory_limit, USER_END);
+	domain->has_memory_limit = guest->memory_limit;
 	WRITE_ONCE(domain->guest, guest);
 	domain_refresh(domain);
 	keys_apply_upwards(domain);

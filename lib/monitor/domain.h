@@ -31,6 +31,7 @@ struct domain {
 	u8 *may_call; /* by dcall number */
 	struct guest *guest; /* NULL unless it has a libc of its own */
 	bool failed; /* only a guest can be */
+	bool has_memory_limit; /* so copies of its arguments are kept small */
 };
 
 _Static_assert(offsetof(struct domain, pkru) == DOMAIN_PKRU, "layout.h");

@@ -3,8 +3,6 @@
 
 #include "sandbox/sandbox.h"
 
-#define BLOCK_MIN 16UL
-#define BLOCK_MAX (BLOCK_MIN << (HEAP_CLASSES - 1))
 #define SLAB_BLOCKS 512UL
 #define SLAB_MAX (16 * BLOCK_MAX)
 

@@ -6,6 +6,8 @@
 #include "jenny.h"
 
 #define HEAP_CLASSES 13
+#define BLOCK_MIN 16UL
+#define BLOCK_MAX (BLOCK_MIN << (HEAP_CLASSES - 1)) /* a larger one has fresh pages to itself */
 
 struct heap {
 	void *slabs; /* a tsearch() tree, by address */

@@ -9,7 +9,7 @@
 
 struct config config;
 
-static __thread jenny_lib *storage __attribute__((tls_model("initial-exec")));
+static __thread const struct copies *current_copies __attribute__((tls_model("initial-exec")));
 
 unsigned int fd_limit(void)
 {
@@ -23,17 +23,27 @@ void *call_alloc(size_t size)
 	return NULL;
 }
 
+/*
+ * A call may count bytes that it has not written, and those must not be an earlier call's. What
+ * the kernel goes on reading after the call gets pages that no later call writes to.
+ */
 void *pages_alloc(size_t size, int key)
 {
+	jenny_lib *storage = current_copies->storage;
+
 	(void)key;
-	return storage ? jenny_malloc(storage, size) : calloc(1, size);
+	if (!storage)
+		return calloc(1, size);
+	if (size > BLOCK_MAX || current_copies->snapshot.zero_copy)
+		return jenny_malloc(storage, max(size, BLOCK_MAX + 1));
+	return jenny_calloc(storage, 1, size);
 }
 
 void pages_free(void *pages, size_t size)
 {
 	(void)size;
-	if (storage)
-		jenny_free(storage, pages);
+	if (current_copies->storage)
+		jenny_free(current_copies->storage, pages);
 	else
 		free(pages);
 }
@@ -95,12 +105,12 @@ long caller_read_string(const struct call *call, char *to, unsigned long from, s
 static long step(struct copies *copies, bool finish, long result)
 {
 	long start = copies->time_left ? lib_now() : 0;
-	jenny_lib *outer = storage;
+	const struct copies *outer = current_copies;
 
-	storage = copies->storage;
+	current_copies = copies;
 	result = finish ? args_finish(&copies->call, &copies->snapshot, result) :
 			  args_capture(&copies->call, &copies->snapshot);
-	storage = outer;
+	current_copies = outer;
 	if (copies->time_left)
 		*copies->time_left -= lib_now() - start;
 	return result;
@@ -108,6 +118,9 @@ static long step(struct copies *copies, bool finish, long result)
 
 long copies_make(struct copies *copies)
 {
+	static struct domain unlimited, limited = { .has_memory_limit = true };
+
+	copies->call.domain = copies->lib->options.memory_limit ? &limited : &unlimited;
 	return step(copies, false, 0);
 }
 

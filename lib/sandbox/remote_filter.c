@@ -3,6 +3,9 @@
  * which shows copies to the filter. What passes is made by the deputy: a second helper, under a
  * supervisor, that holds the library's descriptors and shares no memory with it.
  */
+#include <linux/magic.h>
+#include <sys/statfs.h>
+
 #include "sandbox/helper/supervised.h"
 #include "sandbox/remote.h"
 #include "sandbox/remote_copies.h"
@@ -78,6 +81,19 @@ static long loose_size(const struct copies *copies)
 	return 0;
 }
 
+/* A socket filter is short enough, and the kernel would fetch its program from the deputy. */
+static bool points_into_deputy(const struct copies *copies, const struct loose *loose)
+{
+	unsigned long arena = (unsigned long)remote_of(copies->storage)->setup.arena, word;
+
+	for (size_t at = 0; at < OPTION_MAX; at += sizeof(word)) {
+		memcpy(&word, loose->data + at, sizeof(word));
+		if (word - arena < ARENA_SPAN)
+			return true;
+	}
+	return false;
+}
+
 static long ask_with_loose_data(const struct copies *copies, size_t size)
 {
 	struct loose *loose = jenny_calloc(copies->storage, 1, sizeof(*loose));
@@ -86,6 +102,8 @@ static long ask_with_loose_data(const struct copies *copies, size_t size)
 	struct copies made = *copies;
 	long result = loose ? caller_read(call, loose->data, call->arg[at], size) : -ENOMEM;
 
+	if (!result && points_into_deputy(copies, loose))
+		result = -EFAULT;
 	if (!result) {
 		loose->length = (int)size;
 		made.call.arg[at] = (unsigned long)loose->data;
@@ -176,6 +194,25 @@ static long run_filter(void)
 	return copies_finish(shown, result);
 }
 
+/* No filter sees this read, so it must give no more than a mapping would. */
+static long fetch(const unsigned long args[6])
+{
+	struct stat file;
+	struct statfs system;
+	long error =
+		make(NR_fstat, (const long[6]){ (long)args[0], (long)&file }, true) ?:
+			make(NR_fstatfs, (const long[6]){ (long)args[0], (long)&system }, true);
+
+	if (error == -EBADF || error == -ENOMEM)
+		return error;
+	if (!error && is_dev_zero(&file))
+		return 0;
+	if (error || !S_ISREG(file.st_mode) || system.f_type == PROC_SUPER_MAGIC ||
+	    system.f_type == SYSFS_MAGIC)
+		return -ENODEV;
+	return args[3] < (size_t)file.st_size ? make(NR_pread64, (const long *)args, false) : 0;
+}
+
 long filter_syscall(struct remote *remote, const struct channel *channel, bool is_fetch,
 		    long *time_left)
 {
@@ -188,7 +225,7 @@ long filter_syscall(struct remote *remote, const struct channel *channel, bool i
 	for (int i = 0; i < 6; i++)
 		call->arg[i] = READ_ONCE(channel->arguments.words[i]);
 	shown = &own;
-	result = is_fetch ? make(NR_pread64, (const long *)call->arg, false) : run_filter();
+	result = is_fetch ? fetch(call->arg) : run_filter();
 	shown = outer;
 	errno = error;
 	return result;

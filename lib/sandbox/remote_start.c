@@ -152,6 +152,8 @@ int remote_supervise(struct remote *remote, const jenny_policy *policy)
 	outer = jenny_policy_parse("preset = unconfined\ndeny = /proc/**/environ, /proc/**/auxv");
 	if (!outer)
 		return -1;
+	if (remote->setup.memory_limit)
+		((struct policy *)outer)->flags |= POLICY_MEMORY_LIMIT;
 	error = keep_parts(remote, (const struct policy *)outer, (const struct policy *)policy);
 	jenny_policy_free(outer);
 	return remote_cannot_start(remote->lib, error);

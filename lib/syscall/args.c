@@ -11,10 +11,16 @@
 #include "syscall/args.h"
 
 #define TRANSFER_MAX 0x7ffff000UL /* the kernel's own limit for one call */
+#define LIMITED_COPY (4UL << 20) /* under a memory limit, which copies lie outside of */
 #define SOCKADDR_MAX sizeof(struct sockaddr_storage)
 #define CONTROL_MAX (128 * 1024UL) /* the default of net.core.optmem_max */
 #define SECTOR_SIZE 512
 #define SMALL_COPY (96 * 1024UL) /* larger ones leave the thread's space to other calls */
+
+static size_t copy_max(const struct call *call)
+{
+	return call->domain->has_memory_limit ? LIMITED_COPY : TRANSFER_MAX;
+}
 
 static struct arg_desc structure(u8 flags, u16 size)
 {
@@ -190,6 +196,7 @@ static long capture_iovecs(const struct call *call, struct args_snapshot *snapsh
 	if (total < 0 || !snapshot->join)
 		return min(total, 0);
 
+	total = (long)min((size_t)total, copy_max(call));
 	*joined = (struct iovec){ part, total };
 	wanted.slot = (unsigned long *)&joined->iov_base;
 	wanted.role = COPY_JOINED;
@@ -261,8 +268,9 @@ static void limit_count(struct call *call, struct arg_desc desc)
 	*count = syscall_value(syscall_find(call->nr), call->arg, desc.ref);
 	if (desc.kind == ARG_MMSGHDRS)
 		*count = min(*count, 1);
-	else if (desc.kind == ARG_BUFFER && desc.size == 1 && (long)*count > 0)
-		*count = min(*count, TRANSFER_MAX);
+	else if (desc.kind == ARG_BUFFER && (desc.size == 1 || (desc.flags & ARG_COUNTED)) &&
+		 (long)*count > 0)
+		*count = min(*count, copy_max(call) / desc.size);
 	else if (desc.kind == ARG_FD_SET && config.guard_calls && (long)*count > FD_SETSIZE)
 		*count = min(*count, max(fd_limit(), FD_SETSIZE));
 }
@@ -288,6 +296,8 @@ static long capture_arg(struct call *call, struct args_snapshot *snapshot, int i
 	wanted.size = size;
 	if (desc.kind == ARG_IOVECS && call->arg[desc.ref] > UIO_MAXIOV)
 		return -EINVAL;
+	if (size > (long)LIMITED_COPY && call->domain->has_memory_limit)
+		return -ENOMEM;
 	if (desc.kind == ARG_IOVECS)
 		return capture_iovecs(call, snapshot, wanted, &call->arg[desc.ref]);
 	if (size && (desc.kind == ARG_MSGHDR || desc.kind == ARG_MMSGHDRS))

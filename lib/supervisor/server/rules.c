@@ -17,7 +17,10 @@ static struct rules *create(const struct rules *outer)
 		*rules = *outer;
 	rules->outer = outer;
 	rules->set = (struct filter_set){ .next = outer ? outer->domain.filters : NULL };
-	rules->domain = (struct domain){ .serial = 1, .filters = &rules->set };
+	rules->domain =
+		(struct domain){ .serial = 1,
+				 .filters = &rules->set,
+				 .has_memory_limit = outer && outer->domain.has_memory_limit };
 	return rules;
 }
 
@@ -100,6 +103,8 @@ static long add_policy(struct rules *rules, const struct part *part, int pid)
 	rules->set.jails = jail;
 	if (policy->flags & POLICY_PROCESSES)
 		rules->scope = rules;
+	if (policy->flags & POLICY_MEMORY_LIMIT)
+		rules->domain.has_memory_limit = true;
 	watch_jail(rules, jail);
 	return 0;
 }
