@@ -361,6 +361,17 @@ static void it_follows_a_change_of_ids(void)
 	CHECK_EQ(first_byte("secret"), 's');
 }
 
+static void limits_can_be_lowered_with_mixed_ids(void)
+{
+	struct rlimit limit = { 100, 100 };
+
+	CHECK((getuid() || !seteuid(NOBODY)) && !setrlimit(RLIMIT_NOFILE, &limit));
+	limit.rlim_max++;
+	CHECK_ERRNO(setrlimit(RLIMIT_NOFILE, &limit), EPERM);
+	CHECK(!getrlimit(RLIMIT_NOFILE, &limit) && limit.rlim_max == 100);
+	CHECK(!truncate("file", 1));
+}
+
 static void messages_carry_data_and_descriptors(void)
 {
 	char control[CMSG_SPACE(sizeof(int))] = { 0 }, text[3] = "";
@@ -437,6 +448,9 @@ static const struct test_case cases[] = {
 	{ INSIDE(a_path_descriptor_is_a_real_one, "--rw .") },
 	{ INSIDE(it_follows_the_umask_and_the_directory, "--rw .") },
 	{ CASE(it_follows_a_change_of_ids), .flags = ROOT_ONLY },
+	{ JAILED_AS("limits_can_be_lowered_with_mixed_ids", start_script,
+		    limits_can_be_lowered_with_mixed_ids,
+		    ": >file; chmod 666 file; chmod 755 . ..; inside --rw .") },
 	{ INSIDE(messages_carry_data_and_descriptors, "--rw . --bind udp:127.0.0.1:9") },
 	{ JAILED_AS("a_swapped_program_never_runs", start_script, a_swapped_program_never_runs,
 		    "cp /bin/true y; cp /bin/false n; inside --ro . --deny n") },

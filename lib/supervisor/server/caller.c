@@ -4,7 +4,6 @@
 #include <linux/magic.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/sysmacros.h>
@@ -245,13 +244,6 @@ long caller_enter(const struct call *call, int directory)
 long caller_continue(struct call *call)
 {
 	return syscall_run(call);
-}
-
-u64 caller_hard_limit(const struct call *call, int resource)
-{
-	struct rlimit limit;
-
-	return prlimit(caller_identify(call).pid, resource, NULL, &limit) ? 0 : limit.rlim_max;
 }
 
 /* The second signal is for a program that has put its handler back meanwhile. */

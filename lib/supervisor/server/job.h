@@ -2,6 +2,8 @@
 #ifndef JENNY_SUPERVISOR_JOB_H
 #define JENNY_SUPERVISOR_JOB_H
 
+#include <sys/resource.h>
+
 #include "supervisor/server/rules.h"
 #include "supervisor/server/task.h"
 #include "syscall/args.h"
@@ -108,6 +110,12 @@ long make_call(struct call *call);
 
 /* local.c: makes a call whose descriptors are local. */
 long make_locally(struct call *call);
+
+/* limits.c */
+long limits_read(int resource, struct rlimit *limit);
+
+/* Makes a captured prlimit64() on the caller's own process. */
+long limits_change(const struct call *call);
 
 /* terminal.c: the caller's controlling terminal, which is not the supervisor's. */
 

@@ -129,11 +129,6 @@ static bool may_grow_file(const struct call *call)
 	}
 }
 
-static long read_size_limit(struct task *task, void *limit)
-{
-	return sys(prlimit64, task->tid, RLIMIT_FSIZE, NULL, limit);
-}
-
 /* All workers share one limit on the size of files, so those that need another one take turns. */
 static long make_within_limit(const struct call *call)
 {
@@ -141,7 +136,7 @@ static long make_within_limit(const struct call *call)
 	struct rlimit own, callers;
 	long result;
 
-	result = ids_reach(read_size_limit, &callers);
+	result = limits_read(RLIMIT_FSIZE, &callers);
 	if (result)
 		return result;
 	pthread_rwlock_rdlock(&lock);
@@ -188,6 +183,8 @@ static long make_captured(const struct call *given)
 		result = message_pass(&call, make_raw);
 	else if (call_sets_async(&call))
 		result = make_renumbered(&call);
+	else if (call.nr == NR_prlimit64 && (int)call.arg[0] == job->task->family->pid)
+		result = limits_change(&call);
 	else if (reads_signals(&call))
 		result = deny(&call, ENOTSUP, "without keys, no filter can read a signalfd");
 	else
