@@ -477,6 +477,29 @@ static void nor_by_way_of_dev_zero(void)
 	CHECK_EQ(SYMBOL(lib, peek, "l(p)")(flag), 0);
 }
 
+static void a_policy_lets_it_share_a_file(void)
+{
+	int own = open("file", O_RDWR | O_CREAT, 0600);
+	long fd, value = 5, *page;
+
+	CHECK(!jenny_init(NULL) && write(own, &value, sizeof(value)) == sizeof(value));
+	lib = open_guest(OPTIONS(.policy = checked(jenny_policy_parse("rw = ."))));
+	typeof(try_mmap) *map = SYMBOL(lib, try_mmap, "l(ii)");
+	fd = guest_syscall(lib, SYS_open, (long)jenny_strdup(lib, "file"), O_RDONLY, 0);
+	CHECK_EQ(map((int)fd, MAP_SHARED), -1);
+	fd = guest_syscall(lib, SYS_open, (long)jenny_strdup(lib, "file"), O_RDWR, 0);
+	page = (long *)map((int)fd, MAP_SHARED);
+	CHECK(page != MAP_FAILED && map((int)fd, MAP_SHARED) != (long)page);
+	CHECK_EQ(SYMBOL(lib, peek, "l(p)")(page), 5);
+	SYMBOL(lib, poke, "l(pl)")(page, 6);
+	CHECK_EQ(guest_syscall(lib, SYS_msync, (long)page, PAGE, MS_ASYNC), 0);
+	CHECK(pread(own, &value, sizeof(value), 0) == sizeof(value) && value == 6);
+	CHECK_EQ(guest_syscall(lib, SYS_mprotect, (long)page, PAGE, PROT_READ), 0);
+	CHECK_EQ(guest_syscall(lib, SYS_madvise, (long)page, PAGE, MADV_RANDOM), 0);
+	CHECK_EQ(guest_syscall(lib, SYS_munmap, (long)page, PAGE, 0), 0);
+	CHECK_ERRNO(SYMBOL(lib, peek, "l(p)")(page), EFAULT);
+}
+
 static long *secret;
 
 static void read_the_secret(void)
@@ -600,6 +623,7 @@ static const struct test_case cases[] = {
 	{ CASE(a_reset_in_a_fork_spares_the_host) },
 	{ CASE(forked_instances_share_nothing) },
 	{ CASE(nor_by_way_of_dev_zero) },
+	{ CASE(a_policy_lets_it_share_a_file) },
 	{ CASE(a_vault_is_closed_to_its_host) },
 	{ CASE(a_vault_does_not_run_from_its_file) },
 	{ CASE(leaks_nothing), .seconds = 200 },

@@ -96,6 +96,29 @@ static void the_stub_has_no_rights_to_steal(void)
 	CHECK((unsigned long)(page - (long)find_arena()) < ARENA_SPAN);
 }
 
+static void shared_files_stay_in_their_place(void)
+{
+	const long end = SHARED_START + SHARED_SPAN;
+	jenny_policy *policy;
+
+	CHECK_EQ(jenny_init(NULL), 0);
+	policy = checked(jenny_policy_parse("rw = ."));
+	open_unruly(OPTIONS(.policy = policy));
+	CHECK_EQ(direct(SYS_munmap, end - PAGE, SHARED_SPAN, 0, 0), 0);
+	CHECK_EQ(direct(SYS_munmap, end, PAGE, 0, 0), -EPERM);
+	CHECK_EQ(direct(SYS_munmap, SHARED_START - PAGE, PAGE, 0, 0), -EPERM);
+	CHECK_EQ(direct(SYS_munmap, SHARED_START, SHARED_SPAN + PAGE, 0, 0), -EPERM);
+	CHECK_EQ(direct(SYS_munmap, SHARED_START, BIT(32) + PAGE, 0, 0), -EPERM);
+	CHECK_EQ(direct(SYS_munmap, STUB_TEXT, PAGE, 0, 0), -EPERM);
+	CHECK_EQ(direct(SYS_mprotect, STUB_TEXT, PAGE, READ_WRITE, 0), -EPERM);
+	CHECK_EQ(direct(SYS_mmap, SHARED_START, PAGE, READ_WRITE,
+			MAP_SHARED | MAP_FIXED | MAP_ANONYMOUS),
+		 -EPERM);
+
+	open_unruly(OPTIONS(.policy = policy, .memory_limit = 16 << 20));
+	CHECK_EQ(direct(SYS_mprotect, SHARED_START, PAGE, READ_WRITE, 0), -EPERM);
+}
+
 static void refuse(trace_info_t *ti)
 {
 	SYSFILTER_RETURN(ti, -EDOM);
@@ -184,7 +207,9 @@ static void the_time_limit_bounds_orders(void)
 {
 	open_unruly(OPTIONS(.time_limit_ms = getenv("JENNY_TEST_VM") ? 3000 : 100));
 	CHECK_EQ(kill((pid_t)direct(SYS_getpid, 0, 0, 0, 0), SIGSTOP), 0);
-	jenny_malloc(lib, 1 << 20);
+	/* Its threads do not all stop at once. */
+	while (!jenny_lib_error(lib))
+		jenny_free(lib, jenny_malloc(lib, 1 << 20));
 	CHECK_FAILURE(lib, "did not answer");
 }
 
@@ -437,6 +462,7 @@ static const struct test_case cases[] = {
 	{ CASE(the_host_sees_all_of_its_memory), HELPER },
 	{ CASE(callbacks_take_any_arguments), HELPER },
 	{ CASE(the_stub_has_no_rights_to_steal), HELPER },
+	{ CASE(shared_files_stay_in_their_place), HELPER },
 	{ CASE(the_stub_has_no_way_around_a_filter), HELPER },
 	{ CASE(the_kernel_keeps_the_memory_limit), HELPER },
 	{ CASE(forged_pages_cannot_crash_the_host), HELPER },

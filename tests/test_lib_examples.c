@@ -30,6 +30,11 @@ static const struct test_case cases[] = {
 		" insert into t values (1, 2.5), (null, hex(255)); select * from t; vacuum'\n"
 		"both /dev/null sqlite data data/db \"$sql\"\n"
 		"test \"$(cat out)\" = $'1|2.5\\n|323535'; sqlite3 data/db 'select b from t' | grep -qx 2.5") },
+	{ SCRIPT(
+		sqlite_keeps_a_write_ahead_log,
+		"mkdir data; $BUILD/examples/sqlite data data/db 'pragma journal_mode = wal;"
+		" create table t(a); insert into t values (7); select * from t' >out\n"
+		"test \"$(cat out)\" = $'wal\\n7'; sqlite3 data/db 'select a from t' | grep -qx 7") },
 	{ SCRIPT(sqlite_stays_in_its_folder,
 		 "mkdir data; sqlite3 secret 'create table t(a)'; ln -s ../secret data/link\n"
 		 "for name in secret data/../secret data/link new; do\n"

@@ -110,6 +110,24 @@ static void allow_plain_futexes(struct sock_filter *call)
 	decide_and_end(call, ANSWER(ENOSYS));
 }
 
+/* A mapping that reached the stub could replace this filter for the next worker. */
+static void shared_file_rules(void)
+{
+	static const u16 on_mappings[] = { SYS_mmap, SYS_munmap, SYS_mprotect };
+	struct sock_filter *call = WHEN_AMONG(nr, ALL, on_mappings);
+	struct sock_filter *nearby = when(UPPER(args[0]), SHARED_START >> 32), *mapping;
+
+	insist(FIELD(args[0]), (u32)SHARED_START, (u32)SHARED_START + SHARED_SPAN - 1, EPERM);
+	insist(UPPER(args[1]), 0, 0, EPERM);
+	insist(FIELD(args[1]), 0, SHARED_SPAN, EPERM);
+	mapping = when(FIELD(nr), SYS_mmap);
+	insist(FIELD(args[3]), MAP_SHARED | MAP_FIXED, MAP_SHARED | MAP_FIXED, EPERM);
+	insist_on_descriptor(FIELD(args[4]));
+	end(mapping);
+	decide_and_end(nearby, ALLOW);
+	end(call);
+}
+
 static void stub_rules(void)
 {
 	u32 pid = sys(getpid);
@@ -117,6 +135,9 @@ static void stub_rules(void)
 
 	allow_plain_futexes(when(FIELD(nr), SYS_futex));
 	decide_and_end(WHEN_AMONG(nr, ALL, for_the_stub), ALLOW);
+
+	if (may_share_files())
+		shared_file_rules();
 
 	/* A range that runs on past the arena ends at the hole before the stub. */
 	call = when(FIELD(nr), SYS_mprotect);
@@ -219,6 +240,8 @@ static void library_rules(void)
 	insist(FIELD(args[0]), ARCH_SET_GS, ARCH_REQ_XCOMP_PERM, EINVAL);
 	decide_and_end(call, ALLOW);
 
+	if (may_share_files())
+		decide_and_end(when(FIELD(nr), SYS_msync), ALLOW);
 	clock_rules();
 	decide_and_end(WHEN_AMONG(nr, ALL, harmless), ALLOW);
 	if (is_filtered())

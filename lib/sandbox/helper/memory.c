@@ -20,11 +20,6 @@ static size_t page_of(unsigned long address)
 	return (address - (unsigned long)setup.arena) / PAGE_SIZE;
 }
 
-static size_t pages_in(size_t size)
-{
-	return round_up(size, PAGE_SIZE) / PAGE_SIZE;
-}
-
 static size_t end_page(void)
 {
 	return memory_end(setup.memory_limit, state->contexts_made) / PAGE_SIZE;
@@ -141,7 +136,9 @@ long memory_map(unsigned long start, size_t size, int prot, int flags, int fd, l
 	if (!(flags & MAP_ANONYMOUS) && maps_zeros(fd))
 		flags |= MAP_ANONYMOUS;
 	if ((flags & (MAP_SHARED | MAP_ANONYMOUS)) == MAP_SHARED)
-		return -ENODEV;
+		return may_share_files() && !(flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)) ?
+			       shared_map(size, prot, fd, offset) :
+			       -ENODEV;
 	lock(&memory_lock);
 	page = place(start, size, flags);
 	error = page < 0 ? page : 0;
@@ -158,7 +155,7 @@ long memory_unmap(unsigned long start, size_t size)
 	long error = check(start, size, FIRST_PAGE, end_page());
 
 	if (error)
-		return error;
+		return is_shared(start) ? shared_unmap(start, size) : error;
 	lock(&memory_lock);
 	release(page_of(start), pages_in(size));
 	unlock(&memory_lock);
@@ -185,6 +182,8 @@ long memory_protect(unsigned long start, size_t size, int prot)
 
 	if (!size)
 		return 0;
+	if (is_shared(start))
+		return sys(mprotect, start, size, prot);
 	error = is_protection(prot) ? lock_used(start, size) : -EINVAL;
 	if (error)
 		return error;
@@ -231,7 +230,7 @@ long memory_advise(unsigned long start, size_t size, int advice)
 	long error = lock_used(start, size);
 
 	if (error)
-		return error;
+		return is_shared(start) ? 0 : error;
 	if (advice == MADV_DONTNEED || advice == MADV_FREE)
 		error = sys(madvise, start, size, MADV_REMOVE);
 	unlock(&memory_lock);

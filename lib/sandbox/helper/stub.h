@@ -53,6 +53,22 @@ static inline bool is_filtered(void)
 	return setup.filtered && !setup.loading;
 }
 
+/* Seccomp cannot tell /dev/zero from a file, and no limit would bound its shared pages. */
+static inline bool may_share_files(void)
+{
+	return is_supervised() && !setup.is_deputy && !setup.memory_limit;
+}
+
+static inline bool is_shared(unsigned long address)
+{
+	return address - SHARED_START < SHARED_SPAN;
+}
+
+static inline size_t pages_in(size_t size)
+{
+	return round_up(size, PAGE_SIZE) / PAGE_SIZE;
+}
+
 /* gate/helper/stub.S, and what it calls */
 _Noreturn void gate_make_workers(void);
 _Noreturn void gate_resume(const gregset_t registers);
@@ -80,6 +96,10 @@ long memory_remap(unsigned long start, size_t size, size_t new_size, int flags);
 long memory_advise(unsigned long start, size_t size, int advice);
 long memory_protect_heap(unsigned long start, size_t size, int prot);
 void memory_restore(void);
+
+/* shared.c: likewise. */
+long shared_map(size_t size, int prot, int fd, long offset);
+long shared_unmap(unsigned long start, size_t size);
 
 /* workers.c */
 void lock(u32 *word);
