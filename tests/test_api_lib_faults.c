@@ -613,7 +613,7 @@ static const struct test_case cases[] = {
 	{ CASE(a_jump_out_of_loading_leaves_all_in_order) },
 	{ CASE(enters_the_host_only_at_its_callbacks) },
 	{ CASE(failures_last_until_the_reset) },
-	{ CASE(a_failure_is_not_placed_in_a_filter) },
+	{ CASE(a_failure_is_not_placed_in_a_filter), .flags = KEYS_ONLY },
 	{ CASE(time_runs_out) },
 	{ CASE(memory_runs_out) },
 	{ CASE(a_failure_ends_every_call) },
