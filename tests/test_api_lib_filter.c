@@ -407,6 +407,52 @@ static void an_option_cannot_point_out_of_the_library(void)
 	}
 }
 
+static int *option_length;
+
+static void add_length_pointer(trace_info_t *ti)
+{
+	if (ti->syscall_nr == SYS_getsockopt)
+		ti->args[4] = (long)option_length;
+}
+
+/* With keys the kernel is asked, and finds no multicast group. */
+static void an_option_cannot_outgrow_its_length(void)
+{
+	struct ip_msfilter *sources;
+
+	lib = open_guest(OPTIONS(.filter = add_length_pointer));
+	sources = checked(jenny_calloc(lib, 1, sizeof(*sources)));
+	option_length = checked(jenny_malloc(lib, sizeof(*option_length)));
+	*option_length = IP_MSFILTER_SIZE(0);
+	CHECK_EQ(SYMBOL(lib, try_syscall, "l(lllll)")(
+			 SYS_getsockopt, guest_syscall(lib, SYS_socket, AF_INET, SOCK_DGRAM, 0),
+			 IPPROTO_IP, IP_MSFILTER, (long)sources),
+		 in_helper() ? -EFAULT : -EINVAL);
+}
+
+/* Without keys, the lowest numbers are the deputy's own. */
+static void only_its_own_descriptors_can_be_sent(void)
+{
+	struct letter {
+		struct msghdr header;
+		struct cmsghdr rights;
+		int fd, ends[2];
+	} * letter;
+
+	lib = open_guest(OPTIONS(.filter = watch));
+	letter = checked(jenny_calloc(lib, 1, sizeof(*letter)));
+	letter->header.msg_control = &letter->rights;
+	letter->header.msg_controllen = CMSG_LEN(sizeof(int));
+	letter->rights = (struct cmsghdr){ CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS };
+	CHECK_EQ(SYMBOL(lib, try_syscall, "l(lllll)")(SYS_socketpair, AF_UNIX, SOCK_DGRAM, 0,
+						      (long)letter->ends),
+		 0);
+	for (letter->fd = 0; letter->fd <= STDERR_FILENO; letter->fd++)
+		CHECK_EQ(guest_syscall(lib, SYS_sendmsg, letter->ends[0], (long)letter, 0), -EBADF);
+	letter->fd = letter->ends[1];
+	CHECK_EQ(guest_syscall(lib, SYS_sendmsg, letter->ends[0], (long)letter, 0), 0);
+}
+
 static void check_closed(const char *process, const char *name)
 {
 	char path[128];
@@ -458,6 +504,8 @@ static const struct test_case cases[] = {
 	{ CASE(no_call_gets_the_bytes_of_another) },
 	{ CASE(a_mapping_is_no_way_to_read_unseen) },
 	{ CASE(an_option_cannot_point_out_of_the_library), .flags = GUARD },
+	{ CASE(an_option_cannot_outgrow_its_length) },
+	{ CASE(only_its_own_descriptors_can_be_sent), .flags = GUARD },
 	{ CASE(proc_leads_to_no_memory), .flags = GUARD },
 };
 

@@ -4,8 +4,10 @@
  * supervisor, that holds the library's descriptors and shares no memory with it.
  */
 #include <linux/magic.h>
+#include <netinet/in.h>
 #include <sys/statfs.h>
 
+#include "filters/base/messages.h"
 #include "sandbox/helper/supervised.h"
 #include "sandbox/remote.h"
 #include "sandbox/remote_copies.h"
@@ -38,6 +40,21 @@ static long objection(const struct call *call)
 		if (desc->arg[i].kind >= ARG_FD && desc->arg[i].kind <= ARG_RULE_FD &&
 		    (u32)call->arg[i] < HELPER_FIRST_FD)
 			return -EBADF;
+	return 0;
+}
+
+static long objection_to_messages(const struct args_snapshot *snapshot)
+{
+	for (int i = 0; i < snapshot->count; i++) {
+		struct cursor at = { .header = snapshot->copy[i].data };
+
+		if (snapshot->copy[i].role != COPY_HEADER ||
+		    !(syscall_find(snapshot->before.nr)->arg[1].flags & ARG_IN))
+			continue;
+		for (const int *fd; (fd = next_descriptor(&at));)
+			if ((u32)*fd < HELPER_FIRST_FD)
+				return -EBADF;
+	}
 	return 0;
 }
 
@@ -74,6 +91,9 @@ static long loose_size(const struct copies *copies)
 		return sizeof(int);
 	if (call->nr == NR_ioctl && (command == TCGETS || command == TIOCGWINSZ))
 		return command == TCGETS ? TERMIOS_SIZE : sizeof(struct winsize);
+	/* The kernel writes as many sources as this one asks for, whatever its length. */
+	if (call->nr == NR_getsockopt && command == IPPROTO_IP && (int)call->arg[2] == IP_MSFILTER)
+		return 0;
 	if (call->nr == NR_getsockopt && caller_read(call, &length, call->arg[4], sizeof(length)))
 		return 0;
 	if (call->nr == NR_getsockopt || (call->nr == NR_setsockopt && !call->copied))
@@ -136,7 +156,9 @@ static long make(long nr, const long args[6], bool into_host)
 	/* What is left is the library's own pointers. */
 	made.into_host = false;
 	size = loose_size(&made);
-	result = size ? ask_with_loose_data(&made, size) : ask_deputy(&made);
+	result = objection_to_messages(&made.snapshot);
+	if (!result)
+		result = size ? ask_with_loose_data(&made, size) : ask_deputy(&made);
 	made.into_host = into_host;
 	return copies_finish(&made, result);
 }
