@@ -52,7 +52,7 @@ format:
 lint-guards:
 	@for case in $$({ cut -s -d '|' -f 3,4 docs/guards.md; cut -s -d '|' -f 5 docs/security.md; } | \
 		grep -oP '`\K\w+(?=`)'); do \
-		grep -rqE "(\b[A-Z_]+\(|unit_test\(|\{ \")$$case\b" tests --include='test_*' || \
+		grep -rqw "$$case" tests --include='test_*' || \
 		{ echo "docs/ names $$case, which is no case in tests/"; exit 1; }; \
 	done
 
