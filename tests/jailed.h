@@ -12,9 +12,10 @@
  * @script is shell, and runs unconfined in the case's directory. In it, `inside OPTION...` runs
  * the function in that jail, `natively` runs it in none, and $JENNY is the command.
  */
-#define JAILED_AS(title, start, function, script)                                                  \
-	.name = title, .run = function, .setup = start, .flags = GUARD, .seconds = 600,            \
-	.env = { "CASE=" title, "SCRIPT=" script }
+#define JAILED_AS(title, start, function, script) JAILED_WITH(0, title, start, function, script)
+#define JAILED_WITH(more_flags, title, start, function, script)                                    \
+	.name = title, .run = function, .setup = start, .flags = GUARD | (more_flags),             \
+	.seconds = 600, .env = { "CASE=" title, "SCRIPT=" script }
 
 /* Landlock would hide the filter's mistakes. */
 #define FILTERED(function, script) JAILED_AS(#function, start_without_landlock, function, script)

@@ -376,8 +376,8 @@ static const struct test_case cases[] = {
 	JAILED(a_descriptor_never_leads_out, "mkdir out; exec 3<out; " TREES "--fd 3"),
 	JAILED(a_directory_shown_elsewhere, TREES "--rw 'rw => /far/data'"),
 	JAILED(a_stat_keeps_locks_and_numbers, TREES),
-	{ JAILED_AS("landlock_stands_behind_the_filter", start_script,
-		    landlock_stands_behind_the_filter, TREES "--mechanism libc-indirect") },
+	{ JAILED_WITH(KEYS_ONLY, "landlock_stands_behind_the_filter", start_script,
+		      landlock_stands_behind_the_filter, TREES "--mechanism libc-indirect") },
 	JAILED(a_file_that_is_replaced_outside_keeps_its_rule,
 	       OUTSIDER(
 		       "echo 2 >new; mv new etc/file; mkdir later/on; echo 3 >later/on/file; rm rw/kept") "mkdir etc later; echo 1 | tee etc/file etc/other >rw/kept\n"
