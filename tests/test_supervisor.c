@@ -1,9 +1,11 @@
 /* What only seccomp-user has to get right. Its policies and plugins share the monitor's tests. */
 #include <dirent.h>
 #include <grp.h>
+#include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/openat2.h>
 #include <linux/seccomp.h>
+#include <linux/securebits.h>
 #include <pthread.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -361,6 +363,33 @@ static void it_follows_a_change_of_ids(void)
 	CHECK_EQ(first_byte("secret"), 's');
 }
 
+/* Of the first 32 capabilities. The others go. */
+static void keep_capabilities(unsigned int effective, unsigned int permitted)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[2] = { { effective, permitted, 0 } };
+
+	CHECK(!syscall(SYS_capset, &header, sets));
+}
+
+static void access_goes_by_the_callers_capabilities(void)
+{
+	const unsigned int files = 1 << CAP_DAC_OVERRIDE, ids = 1 << CAP_SETUID | 1 << CAP_SETPCAP;
+
+	keep_capabilities(ids, ids | files);
+	CHECK(!access("theirs", R_OK));
+	CHECK_ERRNO(faccessat(AT_FDCWD, "theirs", R_OK, AT_EACCESS), EACCES);
+	CHECK_EQ(first_byte("theirs"), -EACCES);
+	CHECK(!prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP));
+	CHECK_ERRNO(access("theirs", R_OK), EACCES);
+	CHECK(!prctl(PR_SET_SECUREBITS, 0));
+	keep_capabilities(ids, ids);
+	CHECK_ERRNO(access("theirs", R_OK), EACCES);
+	CHECK(!setresuid(NOBODY, 0, 0) && !access("theirs", R_OK));
+	CHECK_ERRNO(access("ours", R_OK), EACCES);
+	CHECK_EQ(first_byte("ours"), 'o');
+}
+
 static void limits_can_be_lowered_with_mixed_ids(void)
 {
 	struct rlimit limit = { 100, 100 };
@@ -448,6 +477,11 @@ static const struct test_case cases[] = {
 	{ INSIDE(a_path_descriptor_is_a_real_one, "--rw .") },
 	{ INSIDE(it_follows_the_umask_and_the_directory, "--rw .") },
 	{ CASE(it_follows_a_change_of_ids), .flags = ROOT_ONLY },
+	{ JAILED_WITH(
+		ROOT_ONLY, "access_goes_by_the_callers_capabilities", start_script,
+		access_goes_by_the_callers_capabilities,
+		"echo o | tee ours >theirs; chmod 600 ours theirs; chown 65534 theirs; chmod 755 . ..\n"
+		"natively; inside --ro .") },
 	{ JAILED_AS("limits_can_be_lowered_with_mixed_ids", start_script,
 		    limits_can_be_lowered_with_mixed_ids,
 		    ": >file; chmod 666 file; chmod 755 . ..; inside --rw .") },

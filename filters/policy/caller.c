@@ -86,6 +86,11 @@ long caller_act(struct call *call)
 	}
 }
 
+long caller_access(int fd, unsigned long mode, u32 flags)
+{
+	return sys(faccessat2, fd, "", mode, flags | AT_EMPTY_PATH);
+}
+
 long caller_enter(const struct call *call, int directory)
 {
 	if (!domain_is_top(call->domain))

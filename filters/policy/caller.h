@@ -41,6 +41,9 @@ long caller_open(const struct call *call, int directory, const char *path, struc
  */
 long caller_act(struct call *call);
 
+/* faccessat2() of local @fd, as the caller would be answered. */
+long caller_access(int fd, unsigned long mode, u32 flags);
+
 /* These two need the kernel to make the call in the caller itself. */
 
 /* Makes local @directory the working directory. */

@@ -197,7 +197,7 @@ long act_access(struct walk *walk, void *data)
 		error = walk_require(walk, RIGHT_READ | RIGHT_EXECUTE, false);
 	if (fd < 0)
 		return fd;
-	error = error ?: sys(faccessat2, fd, "", mode, job->flags | AT_EMPTY_PATH);
+	error = error ?: caller_access((int)fd, mode, job->flags);
 	fd_release((int)fd);
 	return error;
 }

@@ -2,11 +2,13 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/capability.h>
+#include <linux/securebits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include "filters/policy/caller.h"
 #include "supervisor/server/job.h"
 
 #define KNOWN_BYTES_MAX (64UL << 20)
@@ -22,7 +24,7 @@ enum {
 /* Equal ones are the same object. */
 struct ids {
 	const struct ids *next;
-	u64 capabilities;
+	u64 capabilities, permitted;
 	u32 user[ID_KINDS], group[ID_KINDS];
 	u32 group_count, groups[];
 };
@@ -116,6 +118,7 @@ static const struct ids *read_ids(int tid)
 
 	ids->group_count = read_numbers(groups, ids->groups, room);
 	ids->capabilities = strtoull(status_field(text, "\nCapEff:\t"), NULL, 16);
+	ids->permitted = strtoull(status_field(text, "\nCapPrm:\t"), NULL, 16);
 	free(text);
 	if (whole)
 		return intern(ids);
@@ -178,6 +181,37 @@ long ids_take_on(void)
 	if (ids && ids != own)
 		own = become(ids) ? NULL : ids;
 	return ids && own ? 0 : -EPERM;
+}
+
+/* Those that the kernel gives the caller for an access() by its real ids. */
+static u64 real_capabilities(void)
+{
+	u64 usual = own->user[REAL] ? 0 : own->permitted;
+	long bits = usual == own->capabilities ? 0 : errand(prctl, PR_GET_SECUREBITS);
+
+	return bits > 0 && (bits & SECBIT_NO_SETUID_FIXUP) ? own->capabilities : usual;
+}
+
+/* Left to itself, the kernel would go by the permitted capabilities of the worker. */
+long caller_access(int fd, unsigned long mode, u32 flags)
+{
+	bool by_real = own && !(flags & AT_EACCESS), switches;
+	u64 capabilities = by_real ? real_capabilities() : 0;
+	long result = 0;
+
+	switches = by_real &&
+		   (capabilities != own->capabilities || own->user[FILES] != own->user[REAL] ||
+		    own->group[FILES] != own->group[REAL]);
+	if (switches) {
+		sys(setfsgid, own->group[REAL]);
+		sys(setfsuid, own->user[REAL]);
+		result = set_capabilities(capabilities);
+	}
+	flags |= AT_EMPTY_PATH | (by_real ? AT_EACCESS : 0);
+	result = result ?: sys(faccessat2, fd, "", mode, flags);
+	if (switches && become(own))
+		fatal("the supervisor cannot take on its caller's ids again");
+	return result;
 }
 
 static bool is_refusal(long result)
