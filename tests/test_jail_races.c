@@ -1,5 +1,7 @@
 /* One thread changes what a path means while another uses it. */
 
+#include <sys/xattr.h>
+
 #include "jailed.h"
 
 /* Afterwards the script checks that nothing under keep has changed. */
@@ -210,7 +212,56 @@ static void remembered_directories_against_a_glob(void)
 	race(name_directories, try_both);
 }
 
+#define SECRETS "/usr/local/share/raced"
+#define REMOVED_FD 9
+#define NOBODY 65534
+
+/* An outsider has removed one secret, and keeps making another. */
+static void start_among_secrets(void)
+{
+	pid_t parent = getpid();
+
+	umask(0);
+	CHECK(!mkdir(SECRETS, 0755) && !mkdir(SECRETS "/shut", 0700));
+	CHECK(!mkdir(SECRETS "/shut/in", 0755));
+	put_file(SECRETS "/shut/in/key", "s");
+	put_file(SECRETS "/old", "s");
+	CHECK(!chmod(SECRETS "/old", 0600));
+	CHECK_EQ(dup2(open(SECRETS "/old", O_PATH | O_CLOEXEC), REMOVED_FD), REMOVED_FD);
+	CHECK(!unlink(SECRETS "/old"));
+	if (fork())
+		start_without_landlock();
+	while (getppid() == parent && !mknod(SECRETS "/new", S_IFREG | 0600, 0)) {
+		usleep(100);
+		unlink(SECRETS "/new");
+		usleep(100);
+	}
+	_exit(0);
+}
+
+static void no_secret_passes_for_missing(void)
+{
+	int inner = open(SECRETS "/shut/in", O_PATH), opened = 0, refused = 0, turn = 0;
+	int removed = first_byte(link_to(REMOVED_FD, ""));
+
+	for (; turn < tries() / 20 || !refused || refused == turn; turn++) {
+		int byte = first_byte(SECRETS "/new");
+
+		opened += byte >= 0;
+		refused += byte != -ENOENT;
+	}
+	CHECK_ERRNO(listxattr(SECRETS "/shut", NULL, 0), EOPNOTSUPP);
+	CHECK_EQ(opened, 0);
+	CHECK_EQ(removed, -EACCES);
+	CHECK(inner >= 0 && !seteuid(NOBODY));
+	CHECK(first_byte_at(inner, "key") < 0);
+}
+
 static const struct test_case cases[] = {
+	{ JAILED_WITH(ROOT_ONLY | VM_ONLY, "no_secret_passes_for_missing", start_among_secrets,
+		      no_secret_passes_for_missing,
+		      "trap 'mv " SECRETS " " SECRETS ".$$; rm -r " SECRETS
+		      ".$$' EXIT; inside --fd 9") },
 	{ RACE(links_against_a_tree, "") },
 	{ RACE(links_against_a_glob, "") },
 	{ RACE(links_against_read_only, "--ro keep") },

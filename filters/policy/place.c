@@ -84,28 +84,33 @@ long place_judge(const struct query *query, struct place *place)
 	return 0;
 }
 
-/* A missing file needs no right, and a link only makes the kernel fail. */
-static bool is_public(const char *host)
+static bool is_public(const char *host, struct stat *file)
 {
 	char path[PATH_MAX], *slash;
-	struct stat file;
 
-	if (sys(lstat, path_copy(path, host), &file))
-		return true;
-	if (!(file.st_mode & S_IROTH))
+	if (!(file->st_mode & S_IROTH))
 		return false;
+	path_copy(path, host);
 	while ((slash = strrchr(path, '/')) != path) {
 		*slash = '\0';
-		if (sys(lstat, path, &file) || !(file.st_mode & S_IXOTH))
+		if (sys(lstat, path, file) || !(file->st_mode & S_IXOTH))
 			return false;
 	}
 	return true;
 }
 
-void place_check_public(const struct query *query, struct place *place)
+/* A link only makes the kernel fail. What cannot be examined may be in reach from a descriptor. */
+void place_check_public(const struct query *query, struct place *place, int fd)
 {
+	struct stat file;
+	long error;
+
 	place->if_public = false;
-	if (!config.privileged || is_public(place->host))
+	if (!config.privileged || place->mapping.text)
+		return;
+	error = fd >= 0 ? sys(fstat, fd, &file) : sys(lstat, place->host, &file);
+	place->if_public = error == -ENOENT || error == -ENOTDIR || error == -ELOOP;
+	if (place->if_public || (!error && is_public(place->host, &file)))
 		return;
 	place->granted &= ~(RIGHT_READ | RIGHT_EXECUTE);
 	for (int level = 0; level < query->count; level++)
@@ -174,7 +179,7 @@ long place_judge_descriptor(const struct query *query, struct place *place, int 
 	else if (!place_show(query, place->shown) || judge_last_name(query, place))
 		place->rights = place->granted = 0;
 	if (place->if_public)
-		place_check_public(query, place);
+		place_check_public(query, place, fd);
 	place->rights |= rights;
 	place->granted |= rights;
 	place->mapping = (struct mapping){ 0 };

@@ -25,8 +25,11 @@ long place_judge(const struct query *query, struct place *place);
 /* The same for the file behind local descriptor @fd, with what that is open for. */
 long place_judge_descriptor(const struct query *query, struct place *place, int fd);
 
-/* Takes the right to read away if it rests on privileges alone. */
-void place_check_public(const struct query *query, struct place *place);
+/*
+ * Takes the right to read away if it rests on privileges alone. Local @fd is the file, or -1.
+ * If the file is missing, place->if_public stays set.
+ */
+void place_check_public(const struct query *query, struct place *place, int fd);
 
 /* Tells each jail that wants to know. @flags and the result are those of a report. */
 long place_report(const struct query *query, const struct place *place, u8 rights, u8 flags);

@@ -173,6 +173,8 @@ long act_on_file(struct walk *walk, void *data)
 	const struct job *job = data;
 	long fd;
 
+	if (reads_attributes(job) && walk->place.if_public)
+		place_check_public(walk->query, &walk->place, -1);
 	if (!reads_attributes(job) ||
 	    (walk->place.granted & (RIGHT_LOOKUP | RIGHT_READ)) != RIGHT_LOOKUP)
 		return act_on(job, open_visible(walk, job->row->rights));
@@ -190,8 +192,8 @@ long act_access(struct walk *walk, void *data)
 	long fd = open_visible(walk, rights ?: RIGHT_LOOKUP), error = 0;
 	struct stat file;
 
-	if ((mode & X_OK) && walk->place.if_public)
-		place_check_public(walk->query, &walk->place);
+	if (fd >= 0 && (mode & X_OK) && walk->place.if_public)
+		place_check_public(walk->query, &walk->place, (int)fd);
 	if (fd >= 0 && (mode & X_OK) && !(walk->place.granted & RIGHT_EXECUTE) &&
 	    (sys(fstat, fd, &file) || !S_ISDIR(file.st_mode)))
 		error = walk_require(walk, RIGHT_READ | RIGHT_EXECUTE, false);

@@ -435,15 +435,13 @@ static bool is_own_terminal(struct walk *walk)
 	return walk->terminal >= 0;
 }
 
-long walk_require(struct walk *walk, u8 rights, bool creates)
+static long require(struct walk *walk, u8 rights, bool creates)
 {
 	struct place *place = &walk->place;
 	u8 flags = walk->is_entry ? REPORT_ENTRY : 0;
 	struct stat file;
 	long error;
 
-	if (place->if_public && (rights & RIGHT_READ))
-		place_check_public(walk->query, place);
 	if (likely(!(rights & ~place->granted) && !(walk->query->flags & POLICY_LOG)))
 		return 0;
 	if (!walk->careful)
@@ -468,6 +466,31 @@ long walk_require(struct walk *walk, u8 rights, bool creates)
 	if (!place->denied && !(place->rights & RIGHT_LOOKUP))
 		return -ENOENT;
 	return flags & REPORT_MISSING ? -ENOENT : -EACCES;
+}
+
+/* A file that was not there to be judged must not be read, as an outsider may have made it since.
+ */
+static long require_public(struct walk *walk, u8 rights, bool creates)
+{
+	long fd;
+
+	place_check_public(walk->query, &walk->place, -1);
+	if (!walk->place.if_public)
+		return require(walk, rights, creates);
+	if (creates)
+		return require(walk, rights | RIGHT_CHANGE, true);
+	fd = require(walk, rights, false) ?: walk_open(walk);
+	if (fd < 0)
+		return fd;
+	fd_release((int)fd);
+	return -ELOOP;
+}
+
+long walk_require(struct walk *walk, u8 rights, bool creates)
+{
+	return walk->place.if_public && (rights & RIGHT_READ) ?
+		       require_public(walk, rights, creates) :
+		       require(walk, rights, creates);
 }
 
 long text_open(const char *text)
