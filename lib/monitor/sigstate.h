@@ -40,10 +40,10 @@ struct signal_info {
 
 #define RESTARTS_BITS 3
 
-/* How often the call that is made from @rsp has started over. */
+/* The call that is made from @rsp has started over. */
 struct restarts {
 	unsigned long rsp;
-	int count;
+	long respite; /* nanoseconds for its next try; zero until it has been timed */
 };
 
 struct signal_state {

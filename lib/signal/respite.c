@@ -4,10 +4,9 @@
 #include "signal/respite.h"
 #include "signal/signal.h"
 
-#define RESTARTS_FREE 2
-#define FIRST_NANOSECONDS 200000L
-#define DOUBLINGS_MAX 20
 #define SECOND 1000000000L
+#define RESPITE_MIN (SECOND / 5000)
+#define RESPITE_MAX (200 * SECOND)
 #define KICK SIGNAL_BIT(SIGKILL)
 
 /* A terminal treats a job that blocks these differently. */
@@ -33,9 +32,8 @@ u64 *respite_sort(struct thread *thread, const struct signal_info *info)
 	return &thread->pending;
 }
 
-static long start_timer(struct thread *thread, int doublings)
+static long start_timer(struct thread *thread, long length)
 {
-	long length = FIRST_NANOSECONDS << min(doublings, DOUBLINGS_MAX);
 	const struct itimerspec time = { .it_value = { length / SECOND, length % SECOND } };
 	const struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID,
 					.sigev_signo = SIGSYS,
@@ -84,7 +82,7 @@ static bool fails_with_eintr(const struct call *call, u64 arrived)
 	return action.handler > (unsigned long)SIG_IGN && !(action.flags & SA_RESTART);
 }
 
-static long run_in_respite(struct call *call, long (*run)(struct call *call), int doublings)
+static long run_in_respite(struct call *call, long (*run)(struct call *call), long length)
 {
 	struct thread *thread = current();
 	struct signal_state *signals = &thread->signals;
@@ -94,7 +92,7 @@ static long run_in_respite(struct call *call, long (*run)(struct call *call), in
 	WRITE_ONCE(signals->held_off, ~SIGNALS_OF_TERMINAL);
 	result = signal_set_mask(signals->mask);
 	/* With no timer a wait could not be ended, so the call takes its chance. */
-	if (!result && start_timer(thread, doublings)) {
+	if (!result && start_timer(thread, length)) {
 		WRITE_ONCE(signals->held_off, 0);
 		signal_restore_mask();
 	}
@@ -106,13 +104,11 @@ static long run_in_respite(struct call *call, long (*run)(struct call *call), in
 	return result;
 }
 
-static void note(struct thread *thread, struct restarts before, long result)
+static void note(struct thread *thread, struct restarts next, long result)
 {
 	bool starved = result == -ERESTART_CALL && !thread->signals.call_was_cut;
 
-	*restarts_at(thread, before.rsp) =
-		starved ? (struct restarts){ before.rsp, before.count + 1 } :
-			  (struct restarts){ 0 };
+	*restarts_at(thread, next.rsp) = starved ? next : (struct restarts){ 0 };
 	thread->signals.call_was_cut = false;
 }
 
@@ -121,20 +117,33 @@ void respite_note_restart(void)
 	note(current(), (struct restarts){ current()->regs.rsp, 0 }, -ERESTART_CALL);
 }
 
+/* Time spent stopped or preempted says nothing of the work. */
+static long time_worked(void)
+{
+	struct timespec now = { 0 };
+
+	sys(clock_gettime, CLOCK_THREAD_CPUTIME_ID, &now);
+	return now.tv_sec * SECOND + now.tv_nsec;
+}
+
 long respite_run(struct call *call, long (*run)(struct call *call))
 {
 	struct thread *thread = current();
-	struct restarts before = *restarts_at(thread, thread->regs.rsp);
-	long result;
+	struct restarts last = *restarts_at(thread, thread->regs.rsp);
+	long result, start;
 
 	/* Nothing has been tried yet, so a longer respite would not help. */
 	if (READ_ONCE(thread->pending))
 		return -ERESTART_CALL;
 	thread->signals.call_was_cut = false;
-	if (before.count < RESTARTS_FREE || READ_ONCE(thread->signals.held_off))
+	start = last.respite ? 0 : time_worked();
+	if (!last.respite || READ_ONCE(thread->signals.held_off))
 		result = run(call);
 	else
-		result = run_in_respite(call, run, before.count - RESTARTS_FREE);
-	note(thread, before, result);
+		result = run_in_respite(call, run, last.respite);
+	if (result == -ERESTART_CALL)
+		last.respite =
+			min(2 * (last.respite ?: time_worked() - start) + RESPITE_MIN, RESPITE_MAX);
+	note(thread, last, result);
 	return result;
 }

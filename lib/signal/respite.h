@@ -1,8 +1,9 @@
 /*
  * A call starts over if a signal arrives while the monitor prepares it, so frequent signals could
  * keep it from ever running. One that has started over twice gets a respite: signals are blocked
- * until it returns or a timer rings, and the timer is twice as long at each further try. The timer
- * also ends a wait, so no call sleeps on a signal for much longer than it takes to prepare.
+ * until it returns or a timer rings. That is set to twice the work of the last try, and doubles at
+ * each further one. The timer also ends a wait, so no call sleeps on a signal for much longer than
+ * it takes to prepare.
  */
 #ifndef JENNY_RESPITE_H
 #define JENNY_RESPITE_H
