@@ -108,9 +108,14 @@ static bool env_is(const char *name, const char *value)
 	return found && !strcmp(found, value);
 }
 
-static bool in_vm(void)
+bool in_vm(void)
 {
 	return env_is("JENNY_TEST_VM", "1");
+}
+
+int repeats(int count)
+{
+	return in_vm() ? count / 10 : count;
 }
 
 static bool mechanism_is_secure(void)

@@ -30,8 +30,9 @@
 #define USER_ONLY 0x08
 #define VM_ONLY 0x10 /* could harm the host if it failed; needs JENNY_TEST_VM=1 */
 #define KEYS_ONLY 0x20 /* is about the monitor, or about a rule that seccomp-user refuses */
-#define NO_EXEC 0x40 /* must get to its end, as a program that it executed could exit with 0 too   \
-		      */
+#define NO_EXEC                                                                                    \
+	0x40 /* must get to its end, as a program that it executed could exit with 0 too           \
+	      */
 
 struct test_case {
 	const char *name;
@@ -67,6 +68,11 @@ struct test_case {
 _Noreturn void check_failed(const char *file, int line, const char *text);
 void check_equal(const char *file, int line, const char *text, long actual, long expected);
 void check_errno(const char *file, int line, const char *text, long result, int error);
+
+bool in_vm(void);
+
+/* How often to repeat something: @count times, or a tenth of that in QEMU. */
+int repeats(int count);
 
 /* A file in the build directory, such as "tests/fixtures/libfoo.so". Never freed. */
 const char *build_path(const char *name);

@@ -51,10 +51,14 @@ static inline void start_without_landlock(void)
 
 static inline int tries(void)
 {
+	static int count;
+
 	if (getenv("JENNY_TEST_LONG"))
 		return 1000000;
-	/* Under a supervisor each try takes far longer. */
-	return prctl(SUPERVISOR_OPTION, SUPERVISOR_PROBE) ? 10000 : 500;
+	/* Under a supervisor or a tracer each try takes far longer. */
+	if (!count)
+		count = status_field("TracerPid:") ? 500 : repeats(10000);
+	return count;
 }
 
 /* The first byte of the file, or a negative errno. */

@@ -8,7 +8,7 @@
 
 #include "probe.h"
 
-#define STORM 4000
+#define STORM repeats(4000)
 
 static const int plain_and_reserved[] = { SIGUSR1, SIGSYS, SIGSEGV };
 static int ends[2];

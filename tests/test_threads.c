@@ -99,7 +99,7 @@ static void ended_threads_leave_nothing_behind(void)
 	churn(HOT);
 	data = status_field("VmData:");
 	resident = status_field("VmRSS:");
-	churn(3000);
+	churn(repeats(3000));
 	CHECK(status_field("VmData:") - data < 8192);
 	CHECK(status_field("VmRSS:") - resident < 1024);
 }

@@ -136,16 +136,21 @@ static long open_first(struct exec *exec, const char *path)
 
 static long count_arguments(const struct exec *exec)
 {
-	unsigned long word = exec->argv;
-	size_t count = 0;
+	unsigned long words[64];
+	size_t count = 0, batch;
 
-	for (; word; count += word != 0) {
-		if (count > ARGUMENTS_MAX)
-			return -E2BIG;
-		if (caller_read(exec->call, &word, exec->argv + count * sizeof(word), sizeof(word)))
+	for (; exec->argv && count <= ARGUMENTS_MAX; count += batch) {
+		unsigned long from = exec->argv + count * sizeof(*words);
+
+		/* The array may end where its page does. */
+		batch = max(min(sizeof(words), PAGE_SIZE - from % PAGE_SIZE) / sizeof(*words), 1UL);
+		if (caller_read(exec->call, words, from, batch * sizeof(*words)))
 			return -EFAULT;
+		for (size_t i = 0; i < batch; i++)
+			if (!words[i])
+				return (long)(count + i);
 	}
-	return (long)count;
+	return exec->argv ? -E2BIG : 0;
 }
 
 /*
