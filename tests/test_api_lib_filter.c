@@ -435,21 +435,24 @@ static void only_its_own_descriptors_can_be_sent(void)
 {
 	struct letter {
 		struct msghdr header;
-		struct cmsghdr rights;
-		int fd, ends[2];
+		int ends[2];
+		char control[CMSG_SPACE(sizeof(int))];
 	} * letter;
+	struct cmsghdr *rights;
+	int *fd;
 
 	lib = open_guest(OPTIONS(.filter = watch));
 	letter = checked(jenny_calloc(lib, 1, sizeof(*letter)));
-	letter->header.msg_control = &letter->rights;
+	letter->header.msg_control = rights = (struct cmsghdr *)letter->control;
 	letter->header.msg_controllen = CMSG_LEN(sizeof(int));
-	letter->rights = (struct cmsghdr){ CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS };
+	*rights = (struct cmsghdr){ CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS };
+	fd = (int *)CMSG_DATA(rights);
 	CHECK_EQ(SYMBOL(lib, try_syscall, "l(lllll)")(SYS_socketpair, AF_UNIX, SOCK_DGRAM, 0,
 						      (long)letter->ends),
 		 0);
-	for (letter->fd = 0; letter->fd <= STDERR_FILENO; letter->fd++)
+	for (*fd = 0; *fd <= STDERR_FILENO; ++*fd)
 		CHECK_EQ(guest_syscall(lib, SYS_sendmsg, letter->ends[0], (long)letter, 0), -EBADF);
-	letter->fd = letter->ends[1];
+	*fd = letter->ends[1];
 	CHECK_EQ(guest_syscall(lib, SYS_sendmsg, letter->ends[0], (long)letter, 0), 0);
 }
 
