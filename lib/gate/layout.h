@@ -136,7 +136,6 @@
 #define REGS_RAX 104
 #define REGS_RCX 112
 #define REGS_RSP 120
-#define REGS_RIP 128
 #define REGS_FLAGS 136
 
 #endif
