@@ -34,6 +34,8 @@ static void start_script(void)
 	CHECK(asprintf(&self, "tests/%s", program_invocation_short_name) > 0);
 	CHECK(!unsetenv("LD_PRELOAD") && !setenv("SELF", build_path(self), 1));
 	CHECK(!setenv("JENNY", build_path("jenny"), 1));
+	if (!strcmp(getenv("MECHANISM") ?: "", "seccomp-ptrace"))
+		CHECK(!setenv("JENNY_TEST_TRACED", "1", 1));
 	execl("/bin/bash", "bash", "-euc",
 	      "mkdir scratch work; export TMPDIR=$PWD/scratch PATH=/usr/bin:/bin; cd work\n"
 	      "natively() { $SELF --case $CASE; }\n"
@@ -51,14 +53,12 @@ static inline void start_without_landlock(void)
 
 static inline int tries(void)
 {
-	static int count;
-
 	if (getenv("JENNY_TEST_LONG"))
 		return 1000000;
 	/* Under a supervisor or a tracer each try takes far longer. */
-	if (!count)
-		count = status_field("TracerPid:") ? 500 : repeats(10000);
-	return count;
+	if (!prctl(SUPERVISOR_OPTION, SUPERVISOR_PROBE) || getenv("JENNY_TEST_TRACED"))
+		return 500;
+	return repeats(10000);
 }
 
 /* The first byte of the file, or a negative errno. */
