@@ -265,7 +265,7 @@ long memory_map(const struct call *call, struct region_attr attr)
 	if (is_error(result))
 		return sys(munmap, start, size) ?: result;
 	start = result;
-	if (attr.flags & REGION_STABLE)
+	if (attr.file)
 		attr.origin = start - call->arg[5];
 	if (attr.key)
 		result = memory_protect(start, start + size, prot, attr) ?: result;

@@ -228,12 +228,12 @@ static void unwind_to(struct thread *thread, const struct crossing *kept)
 /* Whether the current domain is no longer inside the function that @entry called. */
 static bool has_left(const struct thread *thread, const struct crossing *entry)
 {
-	const struct call call = { .domain = thread->domain };
 	const char *return_address = NULL;
 
 	if (thread->regs.rsp >= entry->callee_rsp && !(signal_get_altstack().ss_flags & SS_ONSTACK))
 		return true;
-	caller_read(&call, &return_address, entry->callee_rsp - sizeof(void *), sizeof(void *));
+	domain_read(thread->domain, &return_address, entry->callee_rsp - sizeof(void *),
+		    sizeof(void *));
 	return return_address != gate_return;
 }
 

@@ -67,18 +67,17 @@ __attribute__((target("fsgsbase"))) static unsigned long fs_of(const struct thre
 /* A domain that may read its creator's TLS starts with a copy, so that libc finds its locale. */
 static void fill_tls(struct thread *thread, struct domain *domain, unsigned long *tcb)
 {
-	const struct call reader = { .domain = domain };
 	const struct visit *source = &thread->visits[domain->creator ? domain->creator->id : 0];
 
 	if ((domain->flags & JENNY_HOST_READ) && domain->creator && source->left_by) {
 		unsigned long from = fs_of(thread, source);
 
 		/* Neither end need be mapped, and a copy stops at the first fault. */
-		caller_read(&reader, tcb, from, TCB_SIZE);
+		domain_read(domain, tcb, from, TCB_SIZE);
 		for (size_t done = 0, step; done < tls_layout.size; done += step) {
 			step = min(((from - done - 1) & (PAGE_SIZE - 1)) + 1,
 				   tls_layout.size - done);
-			if (caller_read(&reader, (char *)tcb - done - step, from - done - step,
+			if (domain_read(domain, (char *)tcb - done - step, from - done - step,
 					step))
 				break;
 		}

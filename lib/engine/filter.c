@@ -30,7 +30,7 @@ struct showing {
 	unsigned long function;
 	bool trusted; /* the filter's domain can reach the caller's memory anyway */
 	bool old_form;
-	bool emulated; /* the call may need the caller's registers between the halves */
+	bool needs_registers; /* the caller's, between the halves */
 	struct call_view view;
 	unsigned long args[6]; /* view.arg as the filter was given it */
 	struct hold hold;
@@ -166,7 +166,8 @@ static long enter_filter(void *data)
 
 static long call_filter(struct showing *showing)
 {
-	if (showing->emulated ? crossing_set_aside(enter_filter, showing) : enter_filter(showing))
+	if (showing->needs_registers ? crossing_set_aside(enter_filter, showing) :
+				       enter_filter(showing))
 		return deny(&showing->passage->call, EPERM,
 			    "a filter crashed, or filters nest too deeply");
 	return 0;
@@ -328,11 +329,12 @@ static long run_function(struct showing *showing, const struct filter_set *set)
 		view_plain(call, &showing->view);
 	showing->trusted = domain_governs(set->installer, call->domain);
 	/* A guest can fail in a call, and its registers then say where. */
-	showing->emulated = syscall_find(call->nr)->rule == RULE_EMULATE || call->domain->guest;
+	showing->needs_registers =
+		syscall_find(call->nr)->rule == RULE_EMULATE || call->domain->guest;
 	result = show(showing);
 	if (!result)
-		result = showing->emulated ? run_halves(showing) :
-					     crossing_set_aside(run_halves, showing);
+		result = showing->needs_registers ? run_halves(showing) :
+						    crossing_set_aside(run_halves, showing);
 	visit_drop(&showing->hold);
 	return result;
 }

@@ -12,8 +12,10 @@ u64 config_digest(const struct stat *file)
 
 bool config_plugin_links(const struct stat *file)
 {
+	u64 digest = config_digest(file);
+
 	for (size_t i = 0; i < ARRAY_SIZE(config.plugin_files); i++)
-		if (config.plugin_files[i] == config_digest(file))
+		if (config.plugin_files[i] == digest)
 			return true;
 	return false;
 }

@@ -34,7 +34,7 @@ struct region_attr {
 	u8 code; /* enum code_state */
 	u8 file; /* REGION_STABLE: see code/known.h */
 	u16 flags;
-	unsigned long origin; /* REGION_SHM and REGION_STABLE: where offset 0 would lie */
+	unsigned long origin; /* REGION_SHM, or with a file: where offset 0 would lie */
 };
 
 struct region {

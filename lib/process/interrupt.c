@@ -199,12 +199,12 @@ static void run_trapped_call(struct regs *regs, const struct signal_info *info)
 /* The kernel drops a trap's SIGSYS if a sent one is pending. The call has then not run. */
 static void recover_merged_call(struct regs *regs)
 {
-	struct call call = { .domain = current()->domain };
 	u16 instruction;
 
 	if (mechanism_trapped_last(current()) && regs->rcx == regs->rip &&
 	    !((regs->r11 ^ regs->flags) & ~FLAG_RF) &&
-	    !caller_read(&call, &instruction, regs->rip - 2, 2) && instruction == 0x050f)
+	    !domain_read(current()->domain, &instruction, regs->rip - 2, 2) &&
+	    instruction == 0x050f)
 		regs_rewind(regs, (long)regs->rax);
 }
 
@@ -236,8 +236,7 @@ static bool settle_dcall_gate(struct regs *regs, const struct signal_info *info)
 static bool pop(struct regs *regs, unsigned long *to)
 {
 	regs->rsp += sizeof(*to);
-	return !caller_read(&(struct call){ .domain = current()->domain }, to,
-			    regs->rsp - sizeof(*to), sizeof(*to));
+	return !domain_read(current()->domain, to, regs->rsp - sizeof(*to), sizeof(*to));
 }
 
 static bool load_for_domain(const struct regs *regs, unsigned long operand)
